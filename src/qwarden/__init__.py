@@ -1,0 +1,1 @@
+"""A network intrusion detector that learns by reinforcement learning."""

@@ -1,0 +1,3 @@
+from qwarden.cli.app import main
+
+main()

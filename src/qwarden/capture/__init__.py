@@ -1,0 +1,1 @@
+"""Bytes to packet batches: file formats, link layers and tunnels."""

@@ -1,0 +1,1 @@
+"""One contract for every method, and the model file."""

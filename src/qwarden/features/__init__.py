@@ -1,0 +1,1 @@
+"""Flow table to matrix: fitted steps, sampling and splits."""

@@ -1,0 +1,147 @@
+"""Opening inputs, whatever their compression, and writing outputs whole or not at all."""
+
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from isal import igzip, isal_zlib
+
+from qwarden.errors import QwardenError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+StrPath = str | os.PathLike[str]
+
+STDIN = "-"
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"\x28\xb5\x2f\xfd": zstd.open}
+_DAMAGE = (igzip.BadGzipFile, isal_zlib.error, zlib.error, zstd.ZstdError)
+
+
+class Input:
+    """A file or pipe, read as plain bytes. A file can be opened many times, a pipe once.
+
+    A compressed stream that stops short reads as a plain one that does, and sets `cut_short`.
+    """
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self.name = "standard input" if str(path) == STDIN else str(path)
+        self.is_pipe = str(path) == STDIN or not self.path.is_file()
+        self.compressed = False  # known once the input has been read from
+        self.cut_short = False
+        self.position = 0  # bytes read as they are stored, for progress
+        self._pipe: _Lookahead | None = None
+
+    @property
+    def size(self) -> int | None:
+        """Bytes as they are stored; a pipe has no size."""
+        return None if self.is_pipe else self.path.stat().st_size
+
+    def head(self, size: int) -> bytes:
+        """The first bytes, which `open` still gives."""
+        if not self.is_pipe:
+            with self.open() as stream:
+                return stream.read(size)
+        self._pipe = self._pipe or self._decompressed()
+        return self._pipe.peek(size)
+
+    def open(self) -> io.BufferedReader:
+        """The plain bytes. `read1` and `readinto1` return what a live pipe has so far."""
+        return io.BufferedReader(self._pipe or self._decompressed())
+
+    def _decompressed(self) -> "_Lookahead":
+        from_stdin = str(self.path) == STDIN and self.is_pipe
+        file = io.FileIO(0, closefd=False) if from_stdin else io.FileIO(self.path)
+        self.position = 0
+        stored = _Lookahead(self, file, counted=True)
+        for magic, decompress in _DECOMPRESSORS.items():
+            if stored.peek(4).startswith(magic):
+                self.compressed = True
+                plain = _Lookahead(self, decompress(stored, "rb"))
+                plain.resources.enter_context(stored)
+                return plain
+        return stored
+
+
+class _Lookahead(io.RawIOBase):
+    """A stream whose start can be looked at before it is read, even from a pipe."""
+
+    def __init__(self, owner: Input, stream: Any, *, counted: bool = False) -> None:
+        self.resources = ExitStack()
+        self.resources.enter_context(stream)
+        self._readinto = getattr(stream, "readinto1", stream.readinto)
+        self._owner, self._counted, self._held = owner, counted, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self.resources.close()
+        super().close()
+
+    def peek(self, size: int) -> bytes:
+        while len(self._held) < size:
+            more = bytearray(size - len(self._held))
+            if not (count := self._pull(more)):
+                break
+            self._held += more[:count]
+        return self._held[:size]
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._held:
+            return self._pull(buffer)
+        count = min(len(buffer), len(self._held))
+        memoryview(buffer)[:count], self._held = self._held[:count], self._held[count:]
+        return count
+
+    def _pull(self, buffer: Any) -> int:
+        try:
+            count: int = self._readinto(buffer)
+        except EOFError:
+            self._owner.cut_short = True
+            return 0
+        except _DAMAGE as error:
+            raise QwardenError(f"{self._owner.name}: damaged compressed data ({error})") from None
+        if self._counted:
+            self._owner.position += count
+        return count
+
+
+@contextmanager
+def atomic_output(path: StrPath) -> Iterator[Path]:
+    """Give a scratch path, which takes the place of `path` if the block succeeds."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise QwardenError(f"{path}: its folder does not exist")
+    if target.exists() and not target.is_file():
+        raise QwardenError(f"{path}: not a regular file, so it cannot be replaced")
+    scratch = target.with_name(f".{target.stem[:100]}.{os.getpid()}.partial{target.suffix}")
+    try:
+        # A private file stays private when it is replaced.
+        scratch.touch(target.stat().st_mode & 0o777 | 0o600 if target.exists() else 0o666)
+        yield scratch
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
+    """Refuse, before any work, an output that is an input, is named twice or has no folder."""
+    read = [Path(path) for path in inputs if path is not None]
+    written: set[Path] = set()
+    for output in (Path(path) for path in outputs if path is not None):
+        if not output.resolve().parent.is_dir():
+            raise QwardenError(f"{output}: its folder does not exist")
+        if output.exists() and any(path.exists() and output.samefile(path) for path in read):
+            raise QwardenError(f"{output}: this is also an input; choose another name")
+        if output.resolve() in written:
+            raise QwardenError(f"{output}: named for two outputs; give each its own file")
+        written.add(output.resolve())

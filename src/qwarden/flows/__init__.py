@@ -1,0 +1,1 @@
+"""Packets to the flow table: tracking, statistics and host context."""

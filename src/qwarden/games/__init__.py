@@ -1,0 +1,1 @@
+"""Environments and rewards, over plain arrays."""

@@ -1,0 +1,1 @@
+"""Verdicts to incidents: grouping, reasons, suppression and EVE."""

@@ -1,0 +1,59 @@
+"""How qwarden's Numba kernels are compiled, and where the machine code is kept."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Record = Any  # one element of a structured array, which a kernel gets by reference
+
+_ROOT = Path(__file__).parent
+_SHARED_PACKAGES = ("capture", "flows")
+# Without the runtime, kernels cannot allocate, and passing an array costs no reference count.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and allocates nothing."""
+    return _cached(function)
+
+
+def vector_kernel(function: Function) -> Function:
+    """A `kernel` whose floating-point sums may be reordered, so that they vectorise."""
+    return _cached(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    compiled = numba.njit(
+        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+    )
+    return cast(Function, compiled(function))
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    config: Any = numba.config
+    configured = config.CACHE_DIR
+    home = Path(configured or platformdirs.user_cache_dir("qwarden"))
+    config.CACHE_DIR = str(home / _stamp(Path(function.__code__.co_filename).parent))
+    with suppress(RuntimeError):  # nowhere is writable, so every run compiles
+        compiled.enable_caching()
+    config.CACHE_DIR = configured
+    return cast(Function, compiled)
+
+
+@cache
+def _stamp(package: Path) -> str:
+    """Name a version of the code. Numba would miss a change in a file that a kernel calls into."""
+    folders = sorted({package, *(_ROOT / name for name in _SHARED_PACKAGES)})
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
+    config: Any = numba.config
+    return f"{zlib.crc32(b''.join(sources)):08x}{'-checked' if config.BOUNDSCHECK else ''}"

@@ -1,0 +1,1 @@
+"""Hidden attack sequences: network description, enumeration and simulation."""

@@ -1,0 +1,1 @@
+"""Each paper's experiment, as a short recipe over the other packages."""

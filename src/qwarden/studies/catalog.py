@@ -1,0 +1,24 @@
+"""The studies by name. Each is a module with `run(data, quick) -> list[Findings]`."""
+
+from importlib import import_module
+from pathlib import Path
+
+from qwarden.errors import QwardenError
+from qwarden.files import StrPath
+from qwarden.studies.findings import Findings
+
+STUDIES = {
+    "flow-dqn": "Yang 2021, chapter 5: DQN on flows, with a sample agent and a GAN",
+    "warden": "The default method against XGBoost, and what each of its parts adds",
+    "unseen-networks": "The bundled detector on captures from sources that it never saw",
+    "hidden-sequences": "Zhang et al. 2022: when to check for a hidden attack sequence",
+}
+
+
+def reproduce(study: str, data: StrPath = ".", *, quick: bool = False) -> list[Findings]:
+    """Run one study on the public data in the folder `data`; `quick` takes about a minute."""
+    if study not in STUDIES:
+        raise QwardenError(f"there is no study {study!r}; choose from {', '.join(STUDIES)}")
+    recipe = import_module(f"qwarden.studies.{study.replace('-', '_')}")
+    findings: list[Findings] = recipe.run(Path(data), quick)
+    return findings

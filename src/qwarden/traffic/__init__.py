@@ -1,0 +1,1 @@
+"""Simulated traffic. It is written to files, and never sent."""
