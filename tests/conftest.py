@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from support import frames
 
 from qwarden.cli.app import main
 
@@ -33,3 +34,15 @@ def cli(capsys):
         return Outcome(ending.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def flows_of(tmp_path):
+    """The flows and counts of a capture, given as its bytes or as a list of Ethernet frames."""
+
+    def read(capture, **settings):
+        path = tmp_path / "capture"
+        path.write_bytes(capture if isinstance(capture, bytes) else frames.pcap(capture))
+        return frames.read_flows(path, **settings)
+
+    return read

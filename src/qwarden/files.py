@@ -11,7 +11,7 @@ from typing import Any
 
 from isal import igzip, isal_zlib
 
-from qwarden.errors import QwardenError
+from qwarden.errors import DamagedInputError, QwardenError
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -109,7 +109,9 @@ class _Lookahead(io.RawIOBase):
             self._owner.cut_short = True
             return 0
         except _DAMAGE as error:
-            raise QwardenError(f"{self._owner.name}: damaged compressed data ({error})") from None
+            raise DamagedInputError(
+                f"{self._owner.name}: damaged compressed data ({error})"
+            ) from None
         if self._counted:
             self._owner.position += count
         return count

@@ -18,6 +18,7 @@ _ROOT = Path(__file__).parent
 _SHARED_PACKAGES = ("capture", "flows")
 # Without the runtime, kernels cannot allocate, and passing an array costs no reference count.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -31,11 +32,13 @@ def vector_kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    compiled = numba.njit(
-        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )
-    return cast(Function, compiled(function))
+    """Compile a function that only kernels call, into each of them."""
+    return cast(Function, numba.njit(**_OPTIONS, **_INTERNAL, forceinline=True)(function))
+
+
+def outlined(function: Function) -> Function:
+    """The same for a large function with several callers, which would be slow to compile inlined."""
+    return cast(Function, numba.njit(**_OPTIONS, **_INTERNAL)(function))
 
 
 def _cached(function: Function, **options: Any) -> Function:

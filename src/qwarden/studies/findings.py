@@ -17,7 +17,7 @@ class Findings:
 
 
 def locate(data: Path, pattern: str, publisher: str) -> list[Path]:
-    """The files or folders at any depth under `data` that match, or an error naming their source."""
+    """What matches at any depth under `data`, or an error that names its publisher."""
     found = sorted(data.rglob(pattern))
     if not found:
         raise QwardenError(f"{data}: holds no {pattern}, which is published by {publisher}")
