@@ -1,0 +1,1 @@
+"""How rows are stored: delimited text, JSON Lines, Parquet. Nothing here knows their meaning."""

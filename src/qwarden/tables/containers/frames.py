@@ -1,0 +1,62 @@
+"""Rows that already have types: Parquet files, and frames in memory."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from qwarden.errors import QwardenError
+from qwarden.files import Input
+from qwarden.tables.containers.rows import PLACE, SAMPLE_ROWS, Counts, Field, check_width
+
+_BATCH_CELLS = 2**24
+
+
+class Frames:
+    unit = "row"
+
+    def __init__(self, name: str, rows: pl.LazyFrame, keep_alive: object = None) -> None:
+        self.name, self._rows, self._keep_alive = name, rows, keep_alive
+        with self._readable():
+            self.dtypes = rows.collect_schema().dtypes()
+            check_width(name, len(self.dtypes))
+            head = rows.head(SAMPLE_ROWS // 10).collect()
+        self.header: list[str] | None = head.columns
+        self.sample = [
+            ["" if v is None else str(v) for v in row] for row in _printable(head).rows()
+        ]
+
+    @classmethod
+    def parquet(cls, source: Input) -> Self:
+        """Parquet is read from its end, so a pipe or a compressed file is first copied to disk."""
+        if not (source.is_pipe or source.compressed):
+            return cls(source.name, pl.scan_parquet(source.path.resolve(), glob=False))
+        folder = tempfile.TemporaryDirectory(prefix="qwarden-")
+        copy = Path(folder.name) / "rows.parquet"
+        with source.open() as stream, copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        return cls(source.name, pl.scan_parquet(copy, glob=False), keep_alive=folder)
+
+    def read(self, fields: Mapping[int, Field], counts: Counts) -> Iterator[pl.DataFrame]:
+        rows = self._rows.select(pl.nth(at).alias(name) for at, (name, _) in fields.items())
+        size = _BATCH_CELLS // max(len(fields), 16)
+        with self._readable():
+            for start in range(0, self._rows.select(pl.len()).collect().item(), size):
+                batch = rows.slice(start, size).collect()
+                yield batch.with_columns((pl.int_range(pl.len()) + start + 1).alias(PLACE))
+
+    @contextmanager
+    def _readable(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            cause = str(error).splitlines()[0]
+            raise QwardenError(f"{self.name}: cannot be read as a table ({cause})") from None
+
+
+def _printable(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(pl.Datetime).dt.to_string())

@@ -1,0 +1,1 @@
+"""Other monitors' flow logs, mapped onto the flow table."""

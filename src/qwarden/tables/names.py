@@ -1,0 +1,55 @@
+"""Spellings: of column names, and of the few distinct values that a long column repeats."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import polars as pl
+
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+
+
+def key(text: str) -> str:
+    """What is left of a name when case, spacing and punctuation are set aside.
+
+    >>> key(" Flow Bytes/s") == key("flow_bytes_s")
+    True
+    """
+    return _NOT_ALPHANUMERIC.sub("", text.lower())
+
+
+def snake_case(text: str) -> str:
+    """
+    >>> snake_case(" Flow Bytes/s")
+    'flow_bytes_s'
+    """
+    return _NOT_ALPHANUMERIC.sub("_", text.lower()).strip("_")
+
+
+def plain(value: object) -> str:
+    """One spelling of a category, whichever program saved it.
+
+    >>> plain(" TCP"), plain(6.0), plain("6,00"), plain(True)
+    ('tcp', '6', '6', 'true')
+    """
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(str(value).lower().split()))
+
+
+def recode(values: pl.Series, translate: Callable[[Any], Any], dtype: Any) -> pl.Series:
+    """Translate each distinct value once. Nulls stay null."""
+    distinct = values.drop_nulls().unique()
+    if distinct.is_empty():
+        return pl.Series(values.name, dtype=dtype).extend_constant(None, len(values))
+    translated = pl.Series([translate(value) for value in distinct], dtype=dtype)
+    return values.replace_strict(distinct, translated, default=None, return_dtype=dtype)
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Names for a one-line message.
+
+    >>> listed("abcd", most=2)
+    'a, b and 2 more'
+    """
+    shown = [str(name)[:60] for name in names]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest

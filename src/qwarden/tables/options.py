@@ -1,0 +1,14 @@
+"""What the user can say about how inputs are to be read."""
+
+from dataclasses import dataclass
+
+from qwarden.files import StrPath
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None  # overrides what the content tells
+    label: str | None = None  # the column that holds the class
+    benign: str | None = None  # the label of harmless rows
+    labels: StrPath | None = None  # a file of label rules
+    merge: bool = False  # the inputs are parts of one capture or log

@@ -1,0 +1,1 @@
+"""The schemas of the public data sets."""

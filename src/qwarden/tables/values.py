@@ -1,0 +1,145 @@
+"""From cells as people and programs write them to typed columns. Nothing is retyped in silence."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from qwarden.tables.names import key, plain, recode
+
+MISSING = ("", "-", "--", "?", "na", "n/a", "nan", "null", "none", "(empty)", "#n/a", "#div/0!")
+OTHER_PROTOCOL = 255  # reserved by IANA: stands for a name that has no number here
+PROTOCOLS = {
+    "hopopt": 0, "ip": 0, "icmp": 1, "igmp": 2, "ggp": 3, "ipip": 4, "ipencap": 4, "tcp": 6,
+    "egp": 8, "igp": 9, "udp": 17, "udt": 17, "rtp": 17, "rtcp": 17, "dccp": 33, "ipv6": 41,
+    "ipv6route": 43, "ipv6frag": 44, "rsvp": 46, "gre": 47, "esp": 50, "ah": 51, "icmp6": 58,
+    "icmpv6": 58, "ipv6icmp": 58, "ipv6no": 59, "ipv6nonxt": 59, "eigrp": 88, "ospf": 89,
+    "pim": 103, "vrrp": 112, "l2tp": 115, "sctp": 132, "udplite": 136,
+}  # fmt: skip
+
+_WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
+_OTHER_MARK = {".": ",", ",": "."}
+_SPACES = "[ '’\u00a0\u202f]"  # noqa: RUF001  (between groups of digits)
+
+
+class BadValueError(ValueError):
+    """The first cell of a column that could not be read."""
+
+    def __init__(self, cells: pl.Series, bad: pl.Series, cause: str) -> None:
+        self.row: int = bad.arg_true()[0]
+        super().__init__(f"{str(cells[self.row])[:60]!r} in column {cells.name!r} {cause}")
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that some cell proves to be decimal. "1,234" proves nothing.
+
+    >>> decimal_mark(["1.234", "0,5"]), decimal_mark(["1,234", "7"]), decimal_mark(["1,234,567"])
+    (',', None, '.')
+    """
+    text = pl.Series(list(cells), dtype=pl.String).str.strip_chars(" +-%")
+    proofs = {}
+    for mark, other in _OTHER_MARK.items():
+        point, grouped = re.escape(mark), _grouped(other)
+        decimal = text.str.contains(rf"^(\d*|{grouped}){point}\d+([eE][+-]?\d+)?$")
+        could_be_grouped = text.str.contains(f"^{_grouped(mark)}$")
+        # Four groups could be an address, so only three prove the other mark to be for thousands.
+        millions = text.str.contains(rf"^[1-9]\d{{0,2}}({re.escape(other)}\d{{3}}){{2}}$")
+        proofs[mark] = (decimal & ~could_be_grouped | millions).sum()
+    return max(proofs, key=lambda mark: proofs[mark]) if any(proofs.values()) else None
+
+
+def _grouped(mark: str) -> str:
+    return rf"[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})+"
+
+
+def read_numbers(cells: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:
+    """The cells as Float64, and which of them are neither a number nor missing."""
+    text = cells.str.strip_chars().str.to_lowercase().replace(_WORDS)
+    blank = text.is_null() | text.is_in(MISSING)
+    text = text.str.strip_prefix("'").str.replace("\u2212", "-", literal=True)
+    text = text.str.replace_all(rf"(\d){_SPACES}(\d{{3}})", "${1}${2}")
+    text = text.str.replace_all(rf"(\d){_SPACES}(\d{{3}})", "${1}${2}")  # matches cannot overlap
+    if mark is None:
+        valid = ~text.str.contains("[.,]")
+    else:
+        other = _OTHER_MARK[mark]
+        grouped = text.str.contains(rf"^[+-]?{_grouped(other)}({re.escape(mark)}\d*)?$")
+        valid = grouped | ~text.str.contains(other, literal=True)
+        text = text.str.replace_all(other, "", literal=True).str.replace(mark, ".", literal=True)
+    percent = text.str.ends_with("%")
+    values = text.str.strip_chars_end(" %").cast(pl.Float64, strict=False)
+    values = values.zip_with(~percent, values / 100)
+    return values, ~blank & ~(valid & values.is_not_null())
+
+
+def numbers(cells: pl.Series, dtype: Any, mark: str | None) -> pl.Series:
+    """`mark` is the file's decimal mark, if that is known."""
+    if cells.dtype == dtype:
+        return cells
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        return cells.cast(dtype)
+    cells = text(cells)
+    if mark != "," or not cells.str.contains(".", literal=True).any():
+        quick = cells.str.replace(",", ".", literal=True) if mark == "," else cells
+        if mark is not None or not cells.str.contains(".", literal=True).any():
+            with suppress(pl.exceptions.InvalidOperationError):
+                return quick.cast(dtype)
+    mark = mark or decimal_mark(cells.drop_nulls())
+    values, bad = read_numbers(cells, mark)
+    if not bad.any():
+        return values.cast(dtype).alias(cells.name)
+    if mark is None and re.fullmatch(r"[+-]?\d+[.,]\d{3}", cells.filter(bad)[0]):
+        cause = "could be a decimal or have a thousands separator; save it with decimal points"
+        raise BadValueError(cells, bad, f"{cause} and commas between fields")
+    raise BadValueError(cells, bad, "is not a number")
+
+
+def text(cells: pl.Series) -> pl.Series:
+    """Stripped text, a blank being null."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+        raise BadValueError(cells, pl.Series([True]), "is neither a number nor text")
+    stripped = cells.cast(pl.String).str.strip_chars()
+    return stripped.replace("", None) if (stripped == "").any() else stripped
+
+
+def ports(cells: pl.Series) -> pl.Series:
+    """Port numbers. Argus writes some in hexadecimal, and nfdump writes ICMP's as type.code."""
+    with suppress(pl.exceptions.InvalidOperationError):
+        return cells.cast(pl.UInt16)
+    cells = text(cells)
+    values = recode(cells, _port, pl.Int64)
+    if (bad := ~values.is_between(0, 65535)).any():
+        raise BadValueError(cells, bad, "is not a port number")
+    return values.cast(pl.UInt16)
+
+
+def _port(cell: str) -> int | None:
+    cell = plain(cell)
+    if cell in MISSING:
+        return None
+    if icmp := re.fullmatch(r"(\d{1,3})\.(\d{1,2})", cell):
+        return int(icmp[1]) * 256 + int(icmp[2])
+    if re.fullmatch(r"0x[\da-f]{1,8}", cell):
+        return int(cell, 16) & 0xFFFF
+    digits = re.fullmatch(r"(\d{1,2})\W?(\d{3})|(\d{1,9})", cell)
+    return int("".join(filter(None, digits.groups()))) if digits else -1
+
+
+def protocols(cells: pl.Series) -> pl.Series:
+    """IANA numbers, from numbers or names."""
+    with suppress(pl.exceptions.InvalidOperationError):
+        return cells.cast(pl.UInt8)
+    return recode(text(cells), lambda cell: protocol_number(cell, OTHER_PROTOCOL), pl.UInt8)
+
+
+def protocol_number(cell: str, otherwise: int | None = None) -> int | None:
+    """
+    >>> protocol_number("TCP"), protocol_number("17.0"), protocol_number("pigeon")
+    (6, 17, None)
+    """
+    cell = plain(cell)
+    if cell.isdecimal() and len(cell) <= 3 and int(cell) < 256:
+        return int(cell)
+    return PROTOCOLS.get(key(cell), otherwise)
