@@ -96,9 +96,9 @@ def _decode_frame(data: np.ndarray, frame: Record, secret: np.ndarray, packet: R
             reason = _check_ip(data, at, end, layer)
             if reason != _DECODED:
                 return _DECODED if in_tunnel else reason
-            reason = _read_ip(data, at, end, wire_end, secret, packet)
-            if reason != _DECODED or packet.protocol == TCP or packet.fragment == LATER_FRAGMENT:
-                return reason
+            _read_ip(data, at, end, wire_end, secret, packet)
+            if packet.protocol == TCP or packet.fragment == LATER_FRAGMENT:
+                return _DECODED
             end, wire_end = np.int64(packet.end_at), at + packet.ip_bytes
             layer, at = open_tunnel(data, packet)
             in_tunnel, nesting = True, nesting + (layer != OTHER)
@@ -124,16 +124,13 @@ def _check_ip(data: np.ndarray, at: int, end: int, layer: int) -> int:
 @inlined
 def _read_ip(
     data: np.ndarray, at: int, end: int, wire_end: int, secret: np.ndarray, packet: Record
-) -> int:
-    in_fragment = packet.fragment == FIRST_FRAGMENT
+) -> None:
     is_ipv4 = data[at] >> 4 == 4
     if is_ipv4:
         length, protocol, after = _read_ipv4(data, at, secret, packet)
     else:
         length, protocol, after = _read_ipv6(data, at, packet)
-    # Segmentation offload leaves the length 0. Of a tunnelled packet that was cut into fragments,
-    # each fragment counts its own part.
-    if length == 0 or (in_fragment and at + length > wire_end):
+    if length == 0:  # segmentation offload
         length = wire_end - at
     end = min(end, at + length)  # leave out the link's padding
 
@@ -141,7 +138,7 @@ def _read_ip(
         protocol == _AUTHENTICATION_HEADER or (not is_ipv4 and protocol in _IPV6_EXTENSIONS)
     ):
         if after + 8 > end:
-            return _MALFORMED if after + 8 > at + length else _TRUNCATED
+            break
         size = 8 + big_endian(data, after + 1, 1) * (4 if protocol == _AUTHENTICATION_HEADER else 8)
         if protocol == _FRAGMENT_HEADER:
             place, size = big_endian(data, after + 2, 2), 8
@@ -150,7 +147,7 @@ def _read_ip(
 
     packet.protocol, packet.ip_bytes = protocol, length
     packet.network_at, packet.transport_at, packet.end_at = at, after, end
-    return _read_transport(data, after, end, at + length, packet)
+    _read_transport(data, after, end, at + length, packet)
 
 
 @inlined
@@ -189,27 +186,23 @@ def _note_fragment(
 
 
 @inlined
-def _read_transport(data: np.ndarray, at: int, end: int, wire_end: int, packet: Record) -> int:
-    """A header cut by the snap length gives what it has, so long as that includes the ports."""
+def _read_transport(data: np.ndarray, at: int, end: int, wire_end: int, packet: Record) -> None:
+    """A header that is cut short gives what it has: without its ports, a flow between hosts."""
     packet.src_port = packet.dst_port = packet.tcp_flags = packet.window = packet.sequence = 0
     protocol, header_bytes = packet.protocol, 0
-    is_icmp = protocol in (ICMP, ICMPV6)
-    if packet.fragment != LATER_FRAGMENT and (is_icmp or protocol in (TCP, UDP, SCTP)):
-        needed = 2 if is_icmp else 4
-        if at + needed > end:
-            return _MALFORMED if at + needed > wire_end else _TRUNCATED
-        if is_icmp:
-            packet.src_port = big_endian(data, at, 1)
-            partner = icmp_partner(protocol, big_endian(data, at, 1))
-            packet.dst_port = partner if partner >= 0 else big_endian(data, at + 1, 1)
-        else:
-            packet.src_port, packet.dst_port = big_endian(data, at, 2), big_endian(data, at + 2, 2)
+    if packet.fragment == LATER_FRAGMENT:
+        pass
+    elif protocol in (TCP, UDP, SCTP) and at + 4 <= end:
+        packet.src_port, packet.dst_port = big_endian(data, at, 2), big_endian(data, at + 2, 2)
         header_bytes = 20 if protocol == TCP else 12 if protocol == SCTP else 8
         if protocol == TCP and at + 14 <= end:
             packet.sequence = big_endian(data, at + 4, 4)
             header_bytes = max(header_bytes, 4 * (big_endian(data, at + 12, 1) >> 4))
             packet.tcp_flags = big_endian(data, at + 13, 1)
             packet.window = big_endian(data, at + 14, 2) if at + 16 <= end else 0
+    elif protocol in (ICMP, ICMPV6) and at + 2 <= end:
+        packet.src_port, header_bytes = big_endian(data, at, 1), 8
+        partner = icmp_partner(protocol, big_endian(data, at, 1))
+        packet.dst_port = partner if partner >= 0 else big_endian(data, at + 1, 1)
     packet.header_bytes = header_bytes
     packet.payload_bytes = max(wire_end - at - header_bytes, 0)
-    return _DECODED

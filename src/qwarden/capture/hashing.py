@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 
 from qwarden.jit import inlined
 
+CACHE_LINE = 64
 LINKS = [("hash", "u8"), ("chain", "u4")]
 
 
@@ -24,7 +25,10 @@ class Table(NamedTuple):
 
 
 def new_table(dtype: np.dtype, capacity: int) -> Table:
-    return Table(np.zeros(2 << capacity.bit_length(), np.uint32), np.zeros(capacity + 1, dtype))
+    size = (capacity + 1) * dtype.itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    slots = memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype)
+    return Table(np.zeros(2 << capacity.bit_length(), np.uint32), slots)
 
 
 def new_secret() -> np.ndarray:
@@ -51,28 +55,44 @@ def mix(secret: np.ndarray, first: Any, second: Any) -> np.uint64:
 
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Start loading an element that will be wanted soon. It never faults."""
+    """Start loading the whole of an element that will be wanted soon. It never faults."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         start = context.make_array(array)(context, builder, arguments[0]).data
-        byte_pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        hint = ir.FunctionType(ir.VoidType(), [byte_pointer, flag, flag, flag])
-        address = builder.bitcast(builder.gep(start, [arguments[1]]), byte_pointer)
+        byte_pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        hint = ir.FunctionType(ir.VoidType(), [byte_pointer, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], hint)
-        builder.call(function, [address, flag(0), flag(3), flag(1)])
+        element = builder.bitcast(builder.gep(start, [arguments[1]]), byte_pointer)
+        for offset in range(
+            0, context.get_abi_sizeof(context.get_data_type(array.dtype)), CACHE_LINE
+        ):
+            builder.call(
+                function, [builder.gep(element, [word(offset)]), word(0), word(3), word(1)]
+            )
 
     return types.void(array, types.intp), generate
 
 
 @inlined
-def bucket_of(table: Table, key: np.uint64) -> np.uint64:
+def _bucket_of(table: Table, key: np.uint64) -> np.uint64:
     return key & np.uint64(len(table.buckets) - 1)
+
+
+@inlined
+def prefetch_bucket(table: Table, key: np.uint64) -> None:
+    prefetch(table.buckets, np.int64(_bucket_of(table, key)))
+
+
+@inlined
+def prefetch_slot(table: Table, key: np.uint64) -> None:
+    """Call this a while after `prefetch_bucket`, and a while before `find`."""
+    prefetch(table.slots, table.buckets[_bucket_of(table, key)])
 
 
 @inlined
 def find(table: Table, key: np.uint64) -> int:
     """The newest slot with this hash, or 0."""
-    slot: int = table.buckets[bucket_of(table, key)]
+    slot: int = table.buckets[_bucket_of(table, key)]
     while slot and table.slots[slot].hash != key:
         slot = table.slots[slot].chain
     return slot
@@ -80,7 +100,7 @@ def find(table: Table, key: np.uint64) -> int:
 
 @inlined
 def link(table: Table, slot: int, key: np.uint64) -> None:
-    bucket = bucket_of(table, key)
+    bucket = _bucket_of(table, key)
     table.slots[slot].hash = key
     table.slots[slot].chain = table.buckets[bucket]
     table.buckets[bucket] = slot
@@ -90,7 +110,7 @@ def link(table: Table, slot: int, key: np.uint64) -> None:
 def unlink(table: Table, slot: int) -> None:
     """Make a slot unfindable. One that is not linked stays so."""
     entry = table.slots[slot]
-    bucket = bucket_of(table, entry.hash)
+    bucket = _bucket_of(table, entry.hash)
     before = table.buckets[bucket]
     if before == slot:
         table.buckets[bucket] = entry.chain

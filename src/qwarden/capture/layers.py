@@ -13,18 +13,12 @@ IPV4, IPV6, ETHERNET = 0x0800, 0x86DD, 0x6558
 _VLAN_TAGS = (0x8100, 0x88A8, 0x9100, 0x9200)
 _MPLS_LABELS = (0x8847, 0x8848)
 _PPP, _PPPOE, _ERSPAN, _ERSPAN_3 = 0x880B, 0x8864, 0x88BE, 0x22EB
+_FABRIC_PATH, _VN_TAG = 0x8903, 0x8926
 _LONGEST_802_3 = 1500
 # Outcomes, and a layer that has no EtherType.
 ANY_IP, OTHER, CUT, UNKNOWN_LINK = range(0x10000, 0x10004)
 
-_LINK_ETHERNET, _LINK_PPPOE, _LINK_HDLC, _LINK_SLL, _LINK_PPI, _LINK_SLL2 = (
-    1,
-    51,
-    104,
-    113,
-    192,
-    276,
-)
+_LINK_ETHERNET, _LINK_PPPOE, _LINK_HDLC, _LINK_SLL, _LINK_SLL2 = 1, 51, 104, 113, 276
 _LINKS_PPP, _LINKS_LOOPBACK, _LINKS_RAW_IP = (9, 50), (0, 108), (12, 14, 101, 228, 229)
 
 _IP_IN_IP, _GRE = (4, 41), 47
@@ -33,9 +27,6 @@ _VXLAN_PORTS, _GENEVE_PORT, _GTP_PORT = (4789, 8472), 6081, 2152
 
 @inlined
 def open_link(data: np.ndarray, at: int, end: int, link_type: int) -> tuple[int, int]:
-    if link_type == _LINK_PPI and at + 8 <= end:  # radio details, before a frame of another type
-        link_type = big_endian(data, at + 4, 1) | big_endian(data, at + 5, 1) << 8
-        at += big_endian(data, at + 2, 1) | big_endian(data, at + 3, 1) << 8
     if link_type == _LINK_ETHERNET:
         return _typed(data, at, end, 12, 14)
     if link_type == _LINK_SLL:
@@ -57,7 +48,7 @@ def open_link(data: np.ndarray, at: int, end: int, link_type: int) -> tuple[int,
 
 @inlined
 def is_tag(layer: int) -> bool:
-    return layer in _VLAN_TAGS or layer in _MPLS_LABELS or layer == _PPPOE
+    return layer in _VLAN_TAGS or layer in _MPLS_LABELS or layer in (_PPPOE, _FABRIC_PATH, _VN_TAG)
 
 
 @inlined
@@ -69,6 +60,10 @@ def unwrap(data: np.ndarray, at: int, end: int, layer: int) -> tuple[int, int]:
         return _typed(data, at, end, 2, 4)
     if layer in _MPLS_LABELS:
         return _mpls(data, at, end, layer)
+    if layer == _FABRIC_PATH:
+        return ETHERNET, at + 2
+    if layer == _VN_TAG:
+        return _typed(data, at, end, 4, 6)
     if layer == _PPPOE:
         return _ppp(data, at + 6, end)
     if layer == _PPP:
@@ -81,7 +76,7 @@ def unwrap(data: np.ndarray, at: int, end: int, layer: int) -> tuple[int, int]:
 @inlined
 def open_tunnel(data: np.ndarray, packet: Record) -> tuple[int, int]:
     """What an IP packet carries, if it is a tunnel."""
-    at, end = packet.transport_at + packet.header_bytes + 0, packet.end_at + 0
+    at, end = np.int64(packet.transport_at + packet.header_bytes), np.int64(packet.end_at)
     if packet.protocol == UDP and at + 8 <= end:
         if packet.dst_port in _VXLAN_PORTS and data[at] & 0x08:
             return ETHERNET, at + 8

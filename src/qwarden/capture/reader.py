@@ -10,14 +10,14 @@ from qwarden.capture.decode import decode
 from qwarden.capture.formats import container_for
 from qwarden.capture.hashing import new_secret
 from qwarden.capture.packets import FRAME, PACKET, Batch, Skip
-from qwarden.capture.recent import drop_duplicates, held, join_fragments, new_recent
+from qwarden.capture.recent import drop_duplicates, join_fragments, new_recent, waiting
 from qwarden.errors import DamagedInputError, QwardenError
 from qwarden.files import Input
 from qwarden.threads import ahead
 
 log = logging.getLogger(__name__)
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 1 << 20
 _BATCH_FRAMES = 1 << 14
 
 
@@ -47,29 +47,28 @@ class PacketReader:
                     yield Batch(data, self._decode(data, frames))
             except DamagedInputError as error:
                 damage = damage or error
-        if held(self._fragments):
-            yield Batch(np.zeros(0, np.uint8), self._join(np.zeros(0, PACKET), is_last=True))
+        if waiting(self._fragments):
+            packets = np.empty(waiting(self._fragments), PACKET)
+            join_fragments(self._fragments, packets, True)
+            yield Batch(np.zeros(0, np.uint8), packets)
         if damage:
             raise damage
 
     def _decode(self, data: np.ndarray, frames: np.ndarray) -> np.ndarray:
         self.packets += len(frames)
-        packets = np.empty(len(frames), PACKET)
+        held = waiting(self._fragments)
+        packets = np.empty(held + len(frames), PACKET)
         unsupported = self._skipped[Skip.UNSUPPORTED_LINK]
-        count, fragments = decode(data, frames, self._secret, packets, self._skipped)
+        count, fragments = decode(data, frames, self._secret, packets[held:], self._skipped)
         if self._skipped[Skip.UNSUPPORTED_LINK] > unsupported:
             self.link_types.update(np.unique(frames["link_type"]).tolist())
         if self._shown:
-            kept = drop_duplicates(self._shown, data, packets[:count], self._secret)
+            kept = drop_duplicates(self._shown, data, packets[held:][:count], self._secret)
             self._skipped[Skip.DUPLICATE] += count - kept
             count = kept
-        if fragments or held(self._fragments):
-            return self._join(packets[:count], is_last=False)
+        if fragments or held:
+            count = join_fragments(self._fragments, packets[: held + count], False)
         return packets[:count]
-
-    def _join(self, packets: np.ndarray, *, is_last: bool) -> np.ndarray:
-        joined = np.empty(len(packets) + held(self._fragments), PACKET)
-        return joined[: join_fragments(self._fragments, packets, is_last, joined)]
 
 
 def frames_of(source: Input) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -22,7 +22,7 @@ _DUPLICATE_WINDOW_NS = SECOND_NS // 100
 _COMPARED_BYTES = 48  # from the transport header on: its checksum stands for the rest
 
 _ENTRY = np.dtype([*LINKS, ("is_waiting", "u4"), ("time_ns", "i8")], align=True)
-_RING = np.dtype([("added", "i8"), ("removed", "i8")])
+_RING = np.dtype([("added", "i8"), ("removed", "i8"), ("waiting", "i8")])
 
 
 class Recent(NamedTuple):
@@ -37,8 +37,9 @@ def new_recent() -> Recent:
     return Recent(new_table(_ENTRY, _CAPACITY), np.zeros(_CAPACITY + 1, PACKET), np.zeros(1, _RING))
 
 
-def held(recent: Recent) -> int:
-    return int(recent.ring["added"][0] - recent.ring["removed"][0])
+def waiting(recent: Recent) -> int:
+    """How many fragments are held back."""
+    return int(recent.ring["waiting"][0])
 
 
 @inlined
@@ -64,53 +65,76 @@ def _expire_one(recent: Recent, now_ns: int, lifetime_ns: int) -> int:
 
 
 @kernel
-def join_fragments(recent: Recent, packets: np.ndarray, is_last: bool, joined: np.ndarray) -> int:
+def join_fragments(recent: Recent, packets: np.ndarray, is_last: bool) -> int:
     """Give later fragments their first fragment's endpoints, so that they join its flow.
 
     One that comes before its first fragment waits for it; if that never comes, it has no ports.
-    `joined` has room for `packets` and for all that are held.
+    `packets` starts with an empty place for each that is waiting. Gives how many it then holds.
     """
-    count = 0
-    for index in range(len(packets)):
+    count, ring = 0, recent.ring[0]
+    for index in range(ring.waiting, len(packets)):
         packet = packets[index]
-        count = _give_up(recent, packet.time_ns, _FRAGMENT_PATIENCE_NS, joined, count)
+        if packet.fragment or ring.waiting:
+            count = _give_up(recent, packet.time_ns, _FRAGMENT_PATIENCE_NS, packets, count)
         if packet.fragment == LATER_FRAGMENT:
             first = find(recent.table, packet.datagram)
             if not first:
-                slot = _remember(recent, ~packet.datagram, packet.time_ns)
-                recent.packets[slot] = packet
-                recent.packets[slot].end_at = 0  # its bytes go with this batch
-                recent.table.slots[slot].is_waiting = True
+                _hold(recent, packet)
                 continue
             _adopt(recent.packets[first], packet)
-        joined[count] = packet
+        if count < index:
+            packets[count] = packet
         count += 1
         if packet.fragment == FIRST_FRAGMENT:
-            recent.packets[_remember(recent, packet.datagram, packet.time_ns)] = packet
-            while slot := find(recent.table, ~packet.datagram):
-                unlink(recent.table, slot)
-                recent.table.slots[slot].is_waiting = False
-                joined[count] = recent.packets[slot]
-                _adopt(packet, joined[count])
-                count += 1
-    return _give_up(recent, 0, -1, joined, count) if is_last else count
+            first = _remember(recent, packet.datagram, packet.time_ns)
+            recent.packets[first] = packet
+            count = _release_all(recent, recent.packets[first], packets, count)
+    return _give_up(recent, 0, -1, packets, count) if is_last else count
 
 
 @inlined
-def _give_up(recent: Recent, now_ns: int, patience_ns: int, joined: np.ndarray, count: int) -> int:
-    while slot := _expire_one(recent, now_ns, patience_ns):
+def _hold(recent: Recent, later: Record) -> None:
+    slot = _remember(recent, ~later.datagram, later.time_ns)
+    recent.packets[slot] = later
+    recent.packets[slot].end_at = 0  # its bytes go with this batch
+    recent.table.slots[slot].is_waiting = True
+    recent.ring[0].waiting += 1
+
+
+@inlined
+def _release(recent: Recent, slot: int, packets: np.ndarray, count: int) -> int:
+    recent.table.slots[slot].is_waiting = False
+    recent.ring[0].waiting -= 1
+    packets[count] = recent.packets[slot]
+    return count + 1
+
+
+@inlined
+def _give_up(recent: Recent, now_ns: int, patience_ns: int, packets: np.ndarray, count: int) -> int:
+    slot = _expire_one(recent, now_ns, patience_ns)
+    while slot:
         if recent.table.slots[slot].is_waiting:
-            recent.table.slots[slot].is_waiting = False
-            joined[count] = recent.packets[slot]
-            count += 1
+            count = _release(recent, slot, packets, count)
+        slot = _expire_one(recent, now_ns, patience_ns)
+    return count
+
+
+@inlined
+def _release_all(recent: Recent, first: Record, packets: np.ndarray, count: int) -> int:
+    slot = find(recent.table, ~first.datagram)
+    while slot:
+        unlink(recent.table, slot)
+        _adopt(first, recent.packets[slot])
+        count = _release(recent, slot, packets, count)
+        slot = find(recent.table, ~first.datagram)
     return count
 
 
 @inlined
 def _adopt(first: Record, later: Record) -> None:
     is_tunnelled = (first.src_low, first.protocol) != (later.src_low, later.protocol)
-    if is_tunnelled:
-        later.ip_bytes = later.payload_bytes
+    if is_tunnelled:  # the first fragment gave the whole length of the packet inside
+        later.ip_bytes = later.payload_bytes = 0
     copy_endpoints(first, later)
 
 

@@ -10,20 +10,18 @@ from qwarden.errors import QwardenError
 from qwarden.jit import kernel
 
 _IPV4_PREFIX = b"\xff" * 8 + bytes(4)
-_IPV4_TEXT_BYTES = 15
+_IPV4_LINE_BYTES = 16
 
 
 def to_text(high: np.ndarray, low: np.ndarray) -> pl.Series:
     """Dotted IPv4, or IPv6 in its shortest form."""
-    letters = np.zeros((len(low), _IPV4_TEXT_BYTES), np.uint8)
-    _write_dotted(np.ascontiguousarray(low), letters)
-    text = padded_text(letters)
+    letters = np.empty(len(low) * _IPV4_LINE_BYTES, np.uint8)
+    text = split_lines(letters[: _write_dotted(np.require(low, requirements="CW"), letters)])
     if not len(ipv6 := np.flatnonzero(high != IPV4_HIGH)):
         return text
-    packed = as_binary(np.column_stack([high[ipv6], low[ipv6]]).astype(">u8").view(np.uint8))
-    distinct = packed.unique()
-    spelt = [socket.inet_ntop(socket.AF_INET6, address) for address in distinct.to_list()]
-    return text.scatter(ipv6, packed.replace_strict(distinct, spelt, return_dtype=pl.String))
+    packed = np.column_stack([high[ipv6], low[ipv6]]).astype(">u8").view("V16").ravel().tolist()
+    spelt = {address: socket.inet_ntop(socket.AF_INET6, address) for address in set(packed)}
+    return text.scatter(ipv6, pl.Series([spelt[address] for address in packed]))
 
 
 def from_text(addresses: pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -44,26 +42,23 @@ def pack(address: str) -> bytes:
         raise QwardenError(f"{address!r} is not an IP address") from None
 
 
-def as_binary(rows: np.ndarray) -> pl.Series:
-    """Each row of a matrix of bytes as one value."""
-    flat = pl.Series(rows.reshape(-1)).reshape((len(rows), rows.shape[1]))
-    return flat.cast(pl.List(pl.UInt8)).cast(pl.Binary)
-
-
-def padded_text(letters: np.ndarray) -> pl.Series:
-    """Each row of a matrix of ASCII as a string, less its padding of zeros."""
-    return as_binary(letters).cast(pl.String).str.strip_chars("\0")
+def split_lines(letters: np.ndarray) -> pl.Series:
+    """Lines of ASCII as a column: the quickest way from a kernel's bytes to Polars' strings."""
+    text = pl.Series([str(letters.data, "ascii")])
+    return text.str.split("\n").explode()[:-1]
 
 
 @kernel
-def _write_dotted(addresses: np.ndarray, letters: np.ndarray) -> None:
+def _write_dotted(addresses: np.ndarray, letters: np.ndarray) -> int:
+    at = 0
     for row in range(len(addresses)):
-        at = 0
-        for shift in (24, 16, 8, 0):
+        for shift in range(24, -8, -8):
             octet = np.int64(addresses[row]) >> shift & 255
-            for unit in (100, 10, 1):
-                letters[row, at] = ord("0") + octet // unit % 10
-                at += octet >= unit or unit == 1  # a leading zero is written over
-            if shift:
-                letters[row, at] = ord(".")
-                at += 1
+            letters[at] = ord("0") + octet // 100
+            at += octet >= 100  # a leading zero is written over
+            letters[at] = ord("0") + octet // 10 % 10
+            at += octet >= 10
+            letters[at] = ord("0") + octet % 10
+            letters[at + 1] = ord(".") if shift else ord("\n")
+            at += 2
+    return at

@@ -6,13 +6,16 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from qwarden.capture.packets import ENDPOINTS, TCP
+from qwarden.capture.hashing import CACHE_LINE
+from qwarden.capture.packets import ENDPOINTS, TCP, little_endian
 from qwarden.flows import schema
-from qwarden.flows.addresses import padded_text, to_text
+from qwarden.flows.addresses import split_lines, to_text
 from qwarden.flows.community_id import community_ids
 from qwarden.flows.record import FLAG_NAMES
 from qwarden.flows.tracker import Rows
+from qwarden.jit import inlined, kernel
 
+_RECORDS_AT_ONCE = 32
 _SIDES = ("fwd", "bwd")
 ENDPOINT_COLUMNS = tuple(name for name, _ in ENDPOINTS)
 _TEXT_COLUMNS = ("src_ip", "dst_ip", "community_id", "dns_name")
@@ -146,9 +149,7 @@ def to_frame(rows: Rows, columns: Sequence[str] | None = None) -> pl.DataFrame:
     needed = {root for expression in wanted.values() for root in expression.meta.root_names()}
     if needed.intersection(_TEXT_COLUMNS):
         needed.update(ENDPOINT_COLUMNS)
-    fields = pl.DataFrame(
-        {name: np.ascontiguousarray(values) for name, values in _fields(rows) if name in needed}
-    )
+    fields = pl.DataFrame(dict(_gathered(rows, needed)))
     fields = with_identity(fields, needed)
     if "dns_name" in needed:
         fields = fields.with_columns(dns_name=_dns_names(rows.lookups))
@@ -165,20 +166,63 @@ def with_identity(flows: pl.DataFrame, wanted: Sequence[str] | set[str]) -> pl.D
     return flows.with_columns(community_ids(flows)) if "community_id" in missing else flows
 
 
-def _fields(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
-    sides = rows.flows["sides"]
-    groups = [("", rows.flows), ("", rows.marks), ("dns_", rows.lookups)]
-    for number, side in enumerate(_SIDES):
-        groups.append((f"{side}_", sides[:, number]))
-        for bit, flag in enumerate(FLAG_NAMES):
-            yield f"{side}_{flag}", sides["flags"][:, number, bit]
-    for prefix, records in groups:
-        for name in records.dtype.names or ():
-            if records[name].ndim == 1:
-                yield prefix + name, records[name]
+def _gathered(rows: Rows, needed: set[str]) -> Iterator[tuple[str, np.ndarray]]:
+    groups = {"": (rows.flows, rows.marks, rows.contexts), "dns_": (rows.lookups,)}
+    for prefix, parts in groups.items():
+        for records in parts:
+            wanted = [field for field in _layout(records.dtype, prefix) if field[0] in needed]
+            places = np.array([(offset, kind.itemsize) for _, kind, offset in wanted], np.int64)
+            columns = np.empty((len(wanted), 8 * len(records) + CACHE_LINE), np.uint8)
+            if wanted:
+                _transpose(records.view(np.uint8).reshape(-1, records.itemsize), places, columns)
+            for (name, kind, _), column in zip(wanted, columns, strict=True):
+                yield name, column.view(kind)[: len(records)]
+
+
+@cache
+def _layout(record: np.dtype, prefix: str, start: int = 0) -> list[tuple[str, np.dtype, int]]:
+    """The name, type and offset of each number in a record."""
+    found = []
+    for name, (kind, offset, *_) in (record.fields or {}).items():
+        at, step = start + offset, kind.base.itemsize
+        if name == "sides":
+            for number, side in enumerate(_SIDES):
+                found += _layout(kind.base, f"{side}_", at + number * step)
+        elif name == "flags":
+            found += [
+                (prefix + flag, kind.base, at + n * step) for n, flag in enumerate(FLAG_NAMES)
+            ]
+        elif not kind.shape:
+            found.append((prefix + name, kind, at))
+    return found
+
+
+@kernel
+def _transpose(records: np.ndarray, places: np.ndarray, columns: np.ndarray) -> None:
+    """Copy fields into columns, a few records at a time so that they stay in the cache."""
+    for first in range(0, len(records), _RECORDS_AT_ONCE):
+        for column in range(len(places)):
+            offset, size = places[column, 0], places[column, 1]
+            if size == 8:
+                _copy_field(records, first, offset, 8, columns[column])
+            elif size == 4:
+                _copy_field(records, first, offset, 4, columns[column])
+            else:
+                _copy_field(records, first, offset, size, columns[column])
+
+
+@inlined
+def _copy_field(
+    records: np.ndarray, first: int, offset: int, size: int, column: np.ndarray
+) -> None:
+    for row in range(first, min(first + _RECORDS_AT_ONCE, len(records))):
+        value = little_endian(records[np.uint64(row)], offset, size)
+        for byte in range(size):
+            column[np.uint64(row * size + byte)] = value >> 8 * byte
 
 
 def _dns_names(lookups: np.ndarray) -> pl.Series:
     asked = np.flatnonzero(lookups["queries"])
+    lines = np.pad(lookups["name"][asked], ((0, 0), (0, 1)), constant_values=ord("\n"))
     names = pl.repeat(None, len(lookups), dtype=pl.String, eager=True)
-    return names.scatter(asked, padded_text(lookups["name"][asked])) if len(asked) else names
+    return names.scatter(asked, split_lines(lines[lines != 0])) if len(asked) else names

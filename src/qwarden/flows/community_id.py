@@ -1,11 +1,13 @@
 """Community ID, version 1: the flow identifier that Zeek, Suricata and Wireshark share."""
 
+import base64
+
 import numpy as np
 import polars as pl
 
 from qwarden.capture.decode import icmp_partner
 from qwarden.capture.packets import ICMP, ICMPV6, IPV4_HIGH, SCTP, TCP, UDP
-from qwarden.flows.addresses import as_binary
+from qwarden.flows.addresses import split_lines
 from qwarden.flows.endpoints import endpoints_of
 from qwarden.jit import Record, inlined, kernel
 
@@ -18,11 +20,14 @@ _SHA1_ROUNDS = 80
 def community_ids(flows: pl.DataFrame, seed: int = 0) -> pl.Series:
     """The identifier of each row, from its addresses, ports and protocol."""
     endpoints = endpoints_of(flows)
-    digests = np.empty((len(flows), 5), np.uint32)
+    # With a sixth word of zeros, each digest encodes apart from its neighbours.
+    digests = np.zeros((len(flows), 6), np.uint32)
     message = np.empty((_SHA1_ROUNDS, _LANES), np.uint32)
     _hash_flows(endpoints, seed, message, np.empty((_SHA1_ROUNDS + 5, _LANES), np.uint32), digests)
-    encoded = as_binary(digests.byteswap().view(np.uint8)).bin.encode("base64")
-    return ("1:" + encoded).alias("community_id")
+    encoded = np.frombuffer(base64.b64encode(digests.byteswap().data), "S32")
+    lines = np.empty(len(flows), [("version", "S2"), ("digest", "S27"), ("end", "S2")])
+    lines["version"], lines["digest"], lines["end"] = b"1:", encoded, b"=\n"
+    return split_lines(lines.view(np.uint8)).alias("community_id")
 
 
 @kernel

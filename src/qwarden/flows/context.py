@@ -1,79 +1,79 @@
 """Host context for flows that come from a log, by the same code that serves packets."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from qwarden.capture.packets import ENDPOINTS
 from qwarden.flows import schema
 from qwarden.flows.endpoints import endpoints_of
-from qwarden.flows.hosts import (
-    CONTEXT_FIELDS,
-    SETTLE_NS,
-    Hosts,
-    has_failed,
-    new_hosts,
-    note_start,
-    settle,
-)
+from qwarden.flows.hosts import CONTEXT, EVENT, SETTLE_NS, STARTED, new_hosts, outcome, replay
 from qwarden.jit import kernel
 
 MAX_UNSETTLED = 500_000  # past it, the oldest flow is settled early
 
-_COUNTS = [(name, "i8") for name in ("fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes")]
-_LOGGED = np.dtype([*ENDPOINTS, ("start_ns", "i8"), *_COUNTS, *CONTEXT_FIELDS], align=True)
-
 
 def with_context(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The same rows in the same order, with the context columns. They come sorted by `start`."""
-    hosts, clock_ns = new_hosts(), np.zeros(1, np.int64)
+    hosts, clock_ns = new_hosts(), 0
     waiting: list[pl.DataFrame] = []
-    records = np.zeros(0, _LOGGED)
-    for batch in batches:
-        started = len(records)
-        frame = pl.concat([*waiting, batch], how="diagonal_relaxed")
-        records = np.concatenate([records, _records(batch)], dtype=_LOGGED)
-        settled = _replay(hosts, records, started, clock_ns, False)
+    outcomes = np.zeros(0, EVENT)  # of the flows that are waiting, with their times of starting
+    for batch in chain(filter(len, batches), [None]):
+        started = len(outcomes)
+        if batch is not None:
+            outcomes = np.concatenate([outcomes, _outcomes(batch, clock_ns)], dtype=EVENT)
+            waiting = [pl.concat([*waiting, batch], how="diagonal_relaxed")]
+            clock_ns = outcomes["time_ns"][-1]
+        events = np.empty(2 * len(outcomes), EVENT)
+        count, settled = _interleave(outcomes, started, batch is None, events)
+        contexts = np.empty(settled, CONTEXT)
+        replay(hosts, events[:count], contexts, contexts[:0])
         if settled:
-            yield _joined(frame[:settled], records[:settled])
-        waiting, records = [frame[settled:]], records[settled:]
-    if len(records):
-        _replay(hosts, records, len(records), clock_ns, True)
-        yield _joined(waiting[0], records)
+            columns = (pl.Series(name, contexts[name].copy()) for name in schema.CONTEXT)
+            yield waiting[0][:settled].with_columns(columns)
+            waiting, outcomes = [waiting[0][settled:]], outcomes[settled:]
 
 
-def _records(flows: pl.DataFrame) -> np.ndarray:
-    records = endpoints_of(flows, _LOGGED)
-    records["start_ns"] = flows["start"].dt.epoch("ns").to_numpy()
-    for name, _ in _COUNTS:
-        records[name] = flows[name].fill_null(0).to_numpy()
-    return records
-
-
-def _joined(flows: pl.DataFrame, records: np.ndarray) -> pl.DataFrame:
-    return flows.with_columns(pl.Series(name, records[name].copy()) for name in schema.CONTEXT)
+def _outcomes(flows: pl.DataFrame, clock_ns: int) -> np.ndarray:
+    events = endpoints_of(flows, EVENT)
+    # A late row counts from when it came.
+    events["time_ns"] = flows["start"].dt.epoch("ns").clip(clock_ns).cum_max().to_numpy()
+    counts = flows.select("fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes")
+    _judge_outcomes(counts.fill_null(0).cast(pl.Int64).to_numpy(order="c", writable=True), events)
+    return events
 
 
 @kernel
-def _replay(
-    hosts: Hosts, flows: np.ndarray, started: int, clock_ns: np.ndarray, is_last: bool
-) -> int:
-    """Start the flows from `started` on, settling earlier ones as time passes. Gives how many."""
-    settled = 0
-    for index in range(started, len(flows) + is_last):
-        is_over = index == len(flows)
-        if not is_over:  # a late row counts from when it came
-            clock_ns[0] = flows[index].start_ns = max(clock_ns[0], flows[index].start_ns)
-        while settled < index:
-            flow = flows[settled]
-            due_ns = flow.start_ns + SETTLE_NS
-            if not (is_over or due_ns <= clock_ns[0] or index - settled > MAX_UNSETTLED):
-                break
-            total_bytes = flow.fwd_bytes + flow.bwd_bytes
-            failed = has_failed(flow.protocol, flow.fwd_packets, flow.bwd_packets, total_bytes)
-            settle(hosts, flow, failed, due_ns)
+def _judge_outcomes(counts: np.ndarray, events: np.ndarray) -> None:
+    for row in range(len(events)):
+        total_bytes = counts[row, 2] + counts[row, 3]
+        events[row].kind = outcome(
+            events[row].protocol, counts[row, 0], counts[row, 1], total_bytes
+        )
+
+
+@kernel
+def _interleave(
+    outcomes: np.ndarray, started: int, is_last: bool, events: np.ndarray
+) -> tuple[int, int]:
+    """List the starts from `started` on, with the outcomes that fall due between them.
+
+    Gives the numbers of events and of flows settled.
+    """
+    count = settled = 0
+    while started < len(outcomes) or (is_last and settled < started):
+        is_due = settled < started and (
+            started == len(outcomes)
+            or started - settled > MAX_UNSETTLED
+            or outcomes[settled].time_ns + SETTLE_NS <= outcomes[started].time_ns
+        )
+        events[count] = outcomes[settled if is_due else started]
+        if is_due:
+            events[count].slot = settled
             settled += 1
-        if not is_over:
-            note_start(hosts, flows[index], clock_ns[0])
-    return settled
+        else:
+            events[count].kind = STARTED
+            started += 1
+        count += 1
+    return count, settled

@@ -2,7 +2,7 @@
 
 A flow is counted when it starts, and settled `SETTLE_NS` later: its outcome is added, and its
 context is read. Counts fade exponentially, so a steady rate reads as the number of flows in one
-window. Packets and logs go through the same two functions, `note_start` and `settle`.
+window. Packets and logs both make a list of these events, and hand it to `replay`.
 """
 
 import math
@@ -13,19 +13,20 @@ import numpy as np
 from qwarden.capture.hashing import (
     LINKS,
     Table,
-    bucket_of,
     find,
     link,
     mix,
     new_secret,
     new_table,
     prefetch,
+    prefetch_bucket,
+    prefetch_slot,
     unlink,
 )
-from qwarden.capture.packets import IPV4_HIGH, SECOND_NS, TCP
+from qwarden.capture.packets import ENDPOINTS, IPV4_HIGH, SECOND_NS, TCP
 from qwarden.flows import schema
 from qwarden.flows.schema import LOCAL, MULTICAST, REMOTE
-from qwarden.jit import Record, inlined
+from qwarden.jit import Record, inlined, kernel
 
 SETTLE_NS = 2 * SECOND_NS
 WINDOW_S = 300.0
@@ -37,10 +38,16 @@ _BARE_PACKET_BYTES = 64  # IP and TCP headers with their usual options
 _RHYTHM_FLOWS = 16  # how many gaps the rhythm remembers
 _SAME_BEAT_S = 0.02  # flows that start this close together are one beat
 
-CONTEXT_FIELDS = [
-    *((name, "f4") for name in schema.CONTEXT_COUNTS),
-    *((name, "u1") for name in (*schema.CONTEXT_PERCENTS, "reach")),
-]
+# A flow starts, is settled one way or the other, and has its context recalled for a row.
+STARTED, SUCCEEDED, FAILED, RECALLED = range(4)
+EVENT = np.dtype([*ENDPOINTS, ("kind", "u1"), ("slot", "u4"), ("time_ns", "i8")], align=True)
+CONTEXT = np.dtype(
+    [(name, "f4" if name in schema.CONTEXT_COUNTS else "u1") for name in schema.CONTEXT], align=True
+)
+
+# Whose tally it is. A channel is one client's use of one service; a sweep, its use of one port.
+_SRC, _DST, _PAIR, _CHANNEL, _SWEEP, _SERVICE, _SRC_PORT = _TALLIED = range(7)
+_EVENTS_AT_ONCE = 16
 
 # What is remembered of a host, a pair of hosts or a service. One cache line.
 _TALLY = np.dtype(
@@ -68,33 +75,60 @@ _STATE = np.dtype([("hand", "i8"), ("forgotten", "i8")])
 class Hosts(NamedTuple):
     tallies: Table
     secret: np.ndarray
+    keys: np.ndarray  # of the events at hand
     state: np.ndarray
 
 
 def new_hosts(capacity: int = MAX_TALLIES) -> Hosts:
-    return Hosts(new_table(_TALLY, capacity), new_secret(), np.zeros(1, _STATE))
+    keys = np.zeros((_EVENTS_AT_ONCE, len(_TALLIED)), np.uint64)
+    return Hosts(new_table(_TALLY, capacity), new_secret(), keys, np.zeros(1, _STATE))
+
+
+@kernel
+def replay(hosts: Hosts, events: np.ndarray, by_slot: np.ndarray, recalled: np.ndarray) -> None:
+    """Apply events in order. Settling writes to `by_slot`; recalling appends to `recalled`."""
+    rows = 0
+    for first in range(0, len(events), _EVENTS_AT_ONCE):
+        at_hand = events[first : first + _EVENTS_AT_ONCE]
+        _fetch(hosts, at_hand, by_slot)
+        for index in range(len(at_hand)):
+            event = at_hand[index]
+            if event.kind == STARTED:
+                _start(hosts, hosts.keys[index], event)
+            elif event.kind == RECALLED:
+                recalled[rows] = by_slot[event.slot]
+                rows += 1
+            else:
+                _settle(hosts, hosts.keys[index], event, by_slot[event.slot])
 
 
 @inlined
-def _keys(hosts: Hosts, flow: Record) -> tuple[np.uint64, ...]:
-    """Of the source, destination, pair, channel, sweep, service and source port, in that order."""
-    secret = hosts.secret
+def _fetch(hosts: Hosts, events: np.ndarray, by_slot: np.ndarray) -> None:
+    """Work out the events' keys, and let all their cache misses overlap."""
+    for index in range(len(events)):
+        if events[index].kind != STARTED:
+            prefetch(by_slot, events[index].slot)
+        if events[index].kind != RECALLED:
+            _write_keys(hosts.secret, events[index], hosts.keys[index])
+            for key in hosts.keys[index]:
+                prefetch_bucket(hosts.tallies, key)
+    for index in range(len(events)):
+        if events[index].kind != RECALLED:
+            for key in hosts.keys[index]:
+                prefetch_slot(hosts.tallies, key)
+
+
+@inlined
+def _write_keys(secret: np.ndarray, flow: Record, keys: np.ndarray) -> None:
     src, dst = mix(secret, flow.src_high, flow.src_low), mix(secret, flow.dst_high, flow.dst_low)
     port, src_port = flow.protocol << 16 | flow.dst_port, flow.protocol << 16 | flow.src_port
-    pair = mix(secret, src, dst)
-    keys = (
-        mix(secret, src, 1 << 32),
-        mix(secret, dst, 2 << 32),
-        pair,
-        mix(secret, pair, port),
-        mix(secret, src, 3 << 32 | port),
-        mix(secret, dst, 4 << 32 | port),
-        mix(secret, dst, 5 << 32 | src_port),
-    )
-    # Seven cache misses that overlap cost little more than one.
-    for key in keys:
-        prefetch(hosts.tallies.slots, hosts.tallies.buckets[bucket_of(hosts.tallies, key)])
-    return keys
+    keys[_SRC] = mix(secret, src, _SRC << 32)
+    keys[_DST] = mix(secret, dst, _DST << 32)
+    keys[_PAIR] = mix(secret, src, dst)
+    keys[_CHANNEL] = mix(secret, keys[_PAIR], port)
+    keys[_SWEEP] = mix(secret, src, _SWEEP << 32 | port)
+    keys[_SERVICE] = mix(secret, dst, _SERVICE << 32 | port)
+    keys[_SRC_PORT] = mix(secret, dst, _SRC_PORT << 32 | src_port)
 
 
 @inlined
@@ -113,8 +147,8 @@ def _make_room(hosts: Hosts, now_ns: int) -> int:
     state, tallies = hosts.state[0], hosts.tallies
     while True:
         state.hand = state.hand + 1 if state.hand + 1 < len(tallies.slots) else 1
-        coming = tallies.slots[min(state.hand + 8, len(tallies.slots) - 1)]
-        prefetch(tallies.buckets, np.int64(bucket_of(tallies, coming.hash)))
+        coming = tallies.slots[min(state.hand + 16, len(tallies.slots) - 1)]
+        prefetch_bucket(tallies, coming.hash)
         tally = tallies.slots[state.hand]
         if tally.credit == 0:
             break
@@ -130,9 +164,9 @@ def _count(tally: Record, now_ns: int) -> float:
     """Add one flow. Gives how new the tally is to its parents: 1 if unheard of, 0 if just seen."""
     fade = burst_fade = np.float32(0)
     if tally.flows:
-        elapsed_s = np.float32(abs(now_ns - tally.last_ns) / SECOND_NS)
+        elapsed_s = np.float32(abs(now_ns - tally.last_ns) * 1e-9)
         fade = math.exp(elapsed_s * np.float32(-1 / WINDOW_S))
-        burst_fade = math.exp(max(elapsed_s * np.float32(-1 / BURST_S), np.float32(-20)))
+        burst_fade = math.exp(elapsed_s * np.float32(-1 / BURST_S))
         tally.credit = min(tally.credit + 2, _MOST_CREDIT)
     tally.last_ns = now_ns
     tally.flows, tally.burst = tally.flows * fade + 1, tally.burst * burst_fade + 1
@@ -143,37 +177,37 @@ def _count(tally: Record, now_ns: int) -> float:
 
 
 @inlined
-def note_start(hosts: Hosts, flow: Record, now_ns: int) -> None:
-    keys = _keys(hosts, flow)
-    channel = _tally(hosts, keys[3], now_ns)
+def _start(hosts: Hosts, keys: np.ndarray, flow: Record) -> None:
+    now_ns = flow.time_ns
+    channel = _tally(hosts, keys[_CHANNEL], now_ns)
     _keep_rhythm(channel, now_ns)
     new_channel = _count(channel, now_ns)
 
-    pair = _tally(hosts, keys[2], now_ns)
+    pair = _tally(hosts, keys[_PAIR], now_ns)
     new_pair = _count(pair, now_ns)
     pair.ports += new_channel
 
-    service = _tally(hosts, keys[5], now_ns)
+    service = _tally(hosts, keys[_SERVICE], now_ns)
     new_service = _count(service, now_ns)
     service.hosts += new_channel
 
-    sweep = _tally(hosts, keys[4], now_ns)
+    sweep = _tally(hosts, keys[_SWEEP], now_ns)
     _count(sweep, now_ns)
     network = np.uint32(flow.dst_low >> np.uint64(8))
     sweep.hosts += new_channel
     sweep.adjacent += new_channel * (network == sweep.last_network)
     sweep.last_network = network
 
-    src = _tally(hosts, keys[0], now_ns)
+    src = _tally(hosts, keys[_SRC], now_ns)
     _count(src, now_ns)
     src.hosts += new_pair
 
-    dst = _tally(hosts, keys[1], now_ns)
+    dst = _tally(hosts, keys[_DST], now_ns)
     _count(dst, now_ns)
     dst.hosts += new_pair
     dst.ports += new_service
 
-    _count(_tally(hosts, keys[6], now_ns), now_ns)
+    _count(_tally(hosts, keys[_SRC_PORT], now_ns), now_ns)
 
 
 @inlined
@@ -190,17 +224,17 @@ def _keep_rhythm(channel: Record, now_ns: int) -> None:
 
 
 @inlined
-def has_failed(protocol: int, fwd_packets: int, bwd_packets: int, total_bytes: int) -> bool:
-    """Whether a flow led nowhere: unanswered, refused, or left half open.
+def outcome(protocol: int, fwd_packets: int, bwd_packets: int, total_bytes: int) -> int:
+    """A flow has failed if it led nowhere: unanswered, refused, or left half open.
 
-    It rests on counts alone, which every log has. A TCP flow that carries data has not failed,
+    That rests on counts alone, which every log has. A TCP flow that carries data has not failed,
     even where only one direction is captured.
     """
-    is_one_way = fwd_packets == 0 or bwd_packets == 0
-    if protocol != TCP:
-        return is_one_way
-    is_bare = total_bytes <= _BARE_PACKET_BYTES * (fwd_packets + bwd_packets)
-    return is_bare and (is_one_way or fwd_packets <= 3)
+    has_failed = fwd_packets == 0 or bwd_packets == 0
+    if protocol == TCP:
+        is_bare = total_bytes <= _BARE_PACKET_BYTES * (fwd_packets + bwd_packets)
+        has_failed = is_bare and (has_failed or fwd_packets <= 3)
+    return FAILED if has_failed else SUCCEEDED
 
 
 @inlined
@@ -209,50 +243,57 @@ def _percent(part: float, whole: float) -> int:
 
 
 @inlined
-def _add_outcome(hosts: Hosts, key: np.uint64, failed: bool, now_ns: int) -> Record:
-    tally = _tally(hosts, key, now_ns)
-    if not tally.flows:  # forgotten since the flow started
-        _count(tally, now_ns)
-    tally.settled += 1
-    tally.failed += failed
+def _add_outcome(hosts: Hosts, key: np.uint64, flow: Record) -> Record:
+    slot = find(hosts.tallies, key)
+    tally = hosts.tallies.slots[slot]
+    if slot:  # else it was forgotten since the flow started, and reads as empty
+        tally.settled += 1
+        tally.failed += flow.kind == FAILED
     return tally
 
 
 @inlined
-def settle(hosts: Hosts, flow: Record, failed: bool, now_ns: int) -> None:
-    """Add a flow's outcome, and fill in its `CONTEXT_FIELDS`."""
-    keys = _keys(hosts, flow)
-    src = _add_outcome(hosts, keys[0], failed, now_ns)
-    flow.src_failed_pct = _percent(src.failed, src.settled)
-    flow.src_flows, flow.src_burst, flow.src_fan_out = src.flows, src.burst, max(src.hosts, 1)
+def _failed_percent(tally: Record, flow: Record) -> int:
+    return _percent(tally.failed, tally.settled) if tally.settled else 100 * (flow.kind == FAILED)
 
-    dst = _add_outcome(hosts, keys[1], failed, now_ns)
-    flow.dst_failed_pct = _percent(dst.failed, dst.settled)
-    flow.dst_flows, flow.dst_burst = dst.flows, dst.burst
-    flow.dst_fan_in, flow.dst_ports = max(dst.hosts, 1), max(dst.ports, 1)
 
-    pair = _add_outcome(hosts, keys[2], failed, now_ns)
-    flow.pair_failed_pct = _percent(pair.failed, pair.settled)
-    flow.pair_flows, flow.pair_ports = pair.flows, max(pair.ports, 1)
+@inlined
+def _settle(hosts: Hosts, keys: np.ndarray, flow: Record, context: Record) -> None:
+    """Every count includes the flow itself."""
+    one = np.float32(1)
+    src = _add_outcome(hosts, keys[_SRC], flow)
+    context.src_flows, context.src_burst = max(src.flows, one), max(src.burst, one)
+    context.src_fan_out, context.src_failed_pct = max(src.hosts, one), _failed_percent(src, flow)
 
-    channel = _add_outcome(hosts, keys[3], failed, now_ns)
-    flow.channel_failed_pct = _percent(channel.failed, channel.settled)
-    flow.channel_flows, flow.channel_burst = channel.flows, channel.burst
-    flow.channel_gap_s = channel.gap_s
-    flow.channel_jitter_pct = _percent(channel.jitter_s, channel.gap_s) if channel.beats else 100
+    dst = _add_outcome(hosts, keys[_DST], flow)
+    context.dst_flows, context.dst_burst = max(dst.flows, one), max(dst.burst, one)
+    context.dst_fan_in, context.dst_ports = max(dst.hosts, one), max(dst.ports, one)
+    context.dst_failed_pct = _failed_percent(dst, flow)
 
-    sweep = _add_outcome(hosts, keys[4], failed, now_ns)
-    flow.sweep_failed_pct = _percent(sweep.failed, sweep.settled)
-    flow.sweep_hosts, flow.sweep_burst = max(sweep.hosts, 1), sweep.burst
-    flow.sweep_adjacent_pct = _percent(sweep.adjacent, sweep.hosts)
+    pair = _add_outcome(hosts, keys[_PAIR], flow)
+    context.pair_flows, context.pair_ports = max(pair.flows, one), max(pair.ports, one)
+    context.pair_failed_pct = _failed_percent(pair, flow)
 
-    service = _add_outcome(hosts, keys[5], failed, now_ns)
-    flow.service_failed_pct = _percent(service.failed, service.settled)
-    flow.service_flows, flow.service_burst = service.flows, service.burst
-    flow.service_clients = max(service.hosts, 1)
+    channel = _add_outcome(hosts, keys[_CHANNEL], flow)
+    context.channel_flows, context.channel_burst = max(channel.flows, one), max(channel.burst, one)
+    context.channel_failed_pct, context.channel_gap_s = (
+        _failed_percent(channel, flow),
+        channel.gap_s,
+    )
+    context.channel_jitter_pct = _percent(channel.jitter_s, channel.gap_s) if channel.beats else 100
 
-    flow.src_port_flows = _add_outcome(hosts, keys[6], failed, now_ns).flows
-    flow.reach = _reach(flow)
+    sweep = _add_outcome(hosts, keys[_SWEEP], flow)
+    context.sweep_hosts, context.sweep_burst = max(sweep.hosts, one), max(sweep.burst, one)
+    context.sweep_failed_pct = _failed_percent(sweep, flow)
+    context.sweep_adjacent_pct = _percent(sweep.adjacent, sweep.hosts)
+
+    service = _add_outcome(hosts, keys[_SERVICE], flow)
+    context.service_flows, context.service_burst = max(service.flows, one), max(service.burst, one)
+    context.service_clients = max(service.hosts, one)
+    context.service_failed_pct = _failed_percent(service, flow)
+
+    context.src_port_flows = max(_add_outcome(hosts, keys[_SRC_PORT], flow).flows, one)
+    context.reach = _reach(flow)
 
 
 @inlined

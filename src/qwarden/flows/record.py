@@ -1,10 +1,9 @@
-"""What is kept of an open flow, and how a packet adds to it. Its size does not grow: 512 bytes."""
+"""What is kept of an open flow, and how a packet adds to it. Its size does not grow."""
 
 import numpy as np
 
 from qwarden.capture.hashing import LINKS
 from qwarden.capture.packets import ENDPOINTS, SECOND_NS, WHOLE
-from qwarden.flows.hosts import CONTEXT_FIELDS
 from qwarden.jit import Record, inlined
 
 # CICFlowMeter's definitions.
@@ -53,7 +52,6 @@ FLOW = np.dtype(
         ("run_side", "u1"),
         ("initial_sequence", "u4"),
         *ENDPOINTS,
-        *((name, kind) for name, kind in CONTEXT_FIELDS if kind == "u1"),
         ("is_fragmented", "?"),
         ("run_packets", "u1"),  # the run of data packets that may become a bulk transfer
         ("start_ns", "i8"),
@@ -67,7 +65,7 @@ FLOW = np.dtype(
         ("active_since_s", "f4"),
         *((f"active_{part}", "f4") for part in ("squares", "min_s", "max_s")),
         *((f"idle_{part}", "f4") for part in ("total_s", "squares", "min_s", "max_s")),
-        *((name, kind) for name, kind in CONTEXT_FIELDS if kind == "f4"),
+        ("padding", "u1", (16,)),  # to a whole number of cache lines
     ],
     align=True,
 )

@@ -13,6 +13,7 @@ from qwarden.errors import DamagedInputError
 from qwarden.files import Input
 from qwarden.flows import schema
 from qwarden.flows.columns import to_frame
+from qwarden.flows.hosts import CONTEXT, Hosts, new_hosts, replay
 from qwarden.flows.settings import FlowSettings
 from qwarden.flows.tracker import Rows, Tracker, new_rows, new_tracker, track
 from qwarden.threads import ahead
@@ -55,15 +56,16 @@ class CaptureFlows:
     def _rows(self, shows_open_flows: bool) -> Iterator[Rows]:
         reader = PacketReader(self.inputs, dedupe=self.settings.dedupe)
         tracker = new_tracker(self.settings, shows_open_flows=shows_open_flows)
+        hosts = new_hosts()
         self.counts = counts = Counts()
         try:
-            for rows in track_batches(tracker, reader.batches()):
+            for rows in track_batches(tracker, hosts, reader.batches()):
                 counts.flows += int(np.count_nonzero(rows.marks["is_final"]))
                 yield rows
         finally:
             counts.packets, counts.skipped = reader.packets, reader.skipped
             counts.flows_closed_early = int(tracker.state["evicted"][0])
-            counts.hosts_forgotten_early = int(tracker.hosts.state["forgotten"][0])
+            counts.hosts_forgotten_early = int(hosts.state["forgotten"][0])
         if reader.link_types:
             log.warning(
                 f"{self.name}: skipped {counts.skipped['unsupported_link']:,} packets of a link type "
@@ -76,19 +78,23 @@ class CaptureFlows:
             )
 
 
-def track_batches(tracker: Tracker, batches: Iterable[Batch]) -> Iterator[Rows]:
+def track_batches(tracker: Tracker, hosts: Hosts, batches: Iterable[Batch]) -> Iterator[Rows]:
     """Run packets through a tracker, and finish every flow after the last."""
-    rows = new_rows(BATCH_ROWS)
+    rows, contexts = new_rows(BATCH_ROWS), np.zeros(len(tracker.flows.slots), CONTEXT)
 
     def feed(data: np.ndarray, packets: np.ndarray, *, is_last: bool) -> Iterator[Rows]:
         nonlocal rows
         is_done = False
         while not is_done:
             taken, is_done = track(tracker, data, packets, is_last, rows)
-            packets, count = packets[taken:], int(tracker.state["rows"][0])
-            if count and (is_last or not is_done):
-                yield Rows(*(part[:count] for part in rows))
-                rows, tracker.state["rows"] = new_rows(BATCH_ROWS), 0
+            packets = packets[taken:]
+            if is_last or not is_done:
+                count, events = tracker.state[["rows", "events"]].item()
+                tracker.state[["rows", "events"]] = 0
+                replay(hosts, rows.events[:events], contexts, rows.contexts)
+                if count:
+                    yield Rows(*(part[:count] for part in rows))
+                    rows = new_rows(BATCH_ROWS)
 
     damage = None
     try:

@@ -12,12 +12,14 @@ import numpy as np
 from qwarden.capture.decode import icmp_partner
 from qwarden.capture.hashing import (
     Table,
-    bucket_of,
     find,
     link,
     mix,
+    new_secret,
     new_table,
     prefetch,
+    prefetch_bucket,
+    prefetch_slot,
     unlink,
 )
 from qwarden.capture.packets import (
@@ -33,7 +35,7 @@ from qwarden.capture.packets import (
 )
 from qwarden.flows import dns
 from qwarden.flows.dns import note_query
-from qwarden.flows.hosts import SETTLE_NS, Hosts, has_failed, new_hosts, note_start, settle
+from qwarden.flows.hosts import CONTEXT, EVENT, RECALLED, SETTLE_NS, STARTED, outcome
 from qwarden.flows.record import FLOW, add_packet
 from qwarden.flows.settings import FlowSettings
 from qwarden.jit import Record, inlined, kernel, outlined
@@ -42,7 +44,7 @@ from qwarden.jit import Record, inlined, kernel, outlined
 _DELAYS_NS = (SETTLE_NS, 8 * SECOND_NS, 30 * SECOND_NS, 45 * SECOND_NS)
 _CLOCK_RESET_NS = 60 * SECOND_NS  # a step back this long starts afresh
 _NEVER = 2**63 - 1
-_LOOK_AHEAD = 8
+_LOOK_AHEAD = 16
 _DNS_PORT = dns.PORT
 _FINS, _SYNS, _RESETS = range(3)  # places in a side's counts of flags
 _LOWEST_CLIENT_PORT = 1024
@@ -50,7 +52,8 @@ _LOWEST_CLIENT_PORT = 1024
 _STATE = np.dtype(
     [
         *((name, "i8") for name in ("idle_ns", "tcp_idle_ns", "active_ns", "shows_open_flows")),
-        *((name, "i8") for name in ("clock_ns", "due_ns", "free", "used", "evicted", "rows")),
+        *((name, "i8") for name in ("clock_ns", "due_ns", "free", "used", "evicted")),
+        *((name, "i8") for name in ("rows", "events")),
         ("first", "u4", (len(_DELAYS_NS),)),
         ("last", "u4", (len(_DELAYS_NS),)),
     ]
@@ -61,7 +64,8 @@ _MARK = np.dtype([("seen_ns", "i8"), ("slot", "u4"), ("is_final", "?")], align=T
 class Tracker(NamedTuple):
     flows: Table
     lookups: np.ndarray  # beside the flows, and touched only for DNS
-    hosts: Hosts
+    secret: np.ndarray
+    keys: np.ndarray  # of the next few packets
     scratch: np.ndarray
     state: np.ndarray
 
@@ -72,6 +76,8 @@ class Rows(NamedTuple):
     flows: np.ndarray
     lookups: np.ndarray
     marks: np.ndarray
+    contexts: np.ndarray  # filled in by replaying the events
+    events: np.ndarray
 
 
 def new_tracker(settings: FlowSettings, *, shows_open_flows: bool) -> Tracker:
@@ -82,11 +88,13 @@ def new_tracker(settings: FlowSettings, *, shows_open_flows: bool) -> Tracker:
     state["shows_open_flows"] = shows_open_flows
     flows = new_table(FLOW, settings.max_flows)
     lookups = np.zeros(len(flows.slots), dns.LOOKUPS)
-    return Tracker(flows, lookups, new_hosts(), dns.new_scratch(), state)
+    keys = np.zeros(_LOOK_AHEAD, np.uint64)
+    return Tracker(flows, lookups, new_secret(), keys, dns.new_scratch(), state)
 
 
 def new_rows(size: int) -> Rows:
-    return Rows(np.empty(size, FLOW), np.empty(size, dns.LOOKUPS), np.empty(size, _MARK))
+    parts = (np.empty(size, dtype) for dtype in (FLOW, dns.LOOKUPS, _MARK, CONTEXT))
+    return Rows(*parts, np.empty(4 * size, EVENT))
 
 
 @kernel
@@ -97,7 +105,9 @@ def track(
 
     After the last packets, every flow is finished.
     """
-    state, flows, secret = tracker.state[0], tracker.flows, tracker.hosts.secret
+    state, flows = tracker.state[0], tracker.flows
+    for index in range(min(_LOOK_AHEAD, len(packets))):
+        tracker.keys[index] = _flow_key(tracker.secret, packets[index])
     for index in range(len(packets)):
         packet = packets[index]
         if packet.time_ns < state.clock_ns - _CLOCK_RESET_NS:
@@ -110,21 +120,45 @@ def track(
         ):
             return index, False
 
-        if index + _LOOK_AHEAD < len(packets):
-            coming = _flow_key(secret, packets[index + _LOOK_AHEAD])
-            prefetch(flows.buckets, np.int64(bucket_of(flows, coming)))
-        key = _flow_key(secret, packet)
+        key = _next_key(tracker, packets, index)
         slot = find(flows, key)
         if not (slot and _goes_on(state, flows.slots[slot], packet)):
+            if _is_full(state, rows):
+                return index, False
             if not state.free and state.used + 1 == len(flows.slots):
-                if state.rows == len(rows.flows):
-                    return index, False
                 _visit(tracker, _oldest_line(state), True, rows)
                 state.evicted += 1
                 slot = find(flows, key)
             slot = _open(tracker, packet, key, slot)
+            _add_event(tracker, STARTED, slot, state.clock_ns, rows)
         _add(tracker, slot, data, packet)
     return len(packets), not is_last or _visit_until(tracker, _NEVER - 1, True, rows)
+
+
+@inlined
+def _is_full(state: Record, rows: Rows) -> bool:
+    """Whether there may be no room to finish one flow and open another."""
+    return bool(state.rows == len(rows.flows) or state.events + 3 > len(rows.events))
+
+
+@inlined
+def _next_key(tracker: Tracker, packets: np.ndarray, index: int) -> np.uint64:
+    """A packet's key. Meanwhile, the flows of the packets after it are fetched from memory."""
+    keys = tracker.keys
+    key: np.uint64 = keys[index % _LOOK_AHEAD]
+    if index + _LOOK_AHEAD < len(packets):
+        keys[index % _LOOK_AHEAD] = _flow_key(tracker.secret, packets[index + _LOOK_AHEAD])
+        prefetch_bucket(tracker.flows, keys[index % _LOOK_AHEAD])
+        prefetch_slot(tracker.flows, keys[(index + _LOOK_AHEAD // 2) % _LOOK_AHEAD])
+    return key
+
+
+@inlined
+def _add_event(tracker: Tracker, kind: int, slot: int, time_ns: int, rows: Rows) -> None:
+    event = rows.events[tracker.state[0].events]
+    copy_endpoints(tracker.flows.slots[slot], event)
+    event.kind, event.slot, event.time_ns = kind, slot, time_ns
+    tracker.state[0].events += 1
 
 
 @inlined
@@ -210,9 +244,11 @@ def _open(tracker: Tracker, packet: Record, key: np.uint64, ended: int) -> int:
     slot: int = state.free
     if slot:
         state.free = flows.slots[slot].next_in_line
+        prefetch(flows.slots, state.free)
         flows.slots[slot] = flows.slots[0]
     else:
         slot = state.used = state.used + 1
+        prefetch(flows.slots, slot + 2)
     link(flows, slot, key)
     flow = flows.slots[slot]
     copy_endpoints(packet, flow)
@@ -222,7 +258,6 @@ def _open(tracker: Tracker, packet: Record, key: np.uint64, ended: int) -> int:
         flow.src_port, flow.dst_port = flow.dst_port, flow.src_port
     flow.start_ns = flow.end_ns = packet.time_ns
     _join_line(tracker, 0, slot, state.clock_ns)
-    note_start(tracker.hosts, flow, state.clock_ns)
     return slot
 
 
@@ -281,7 +316,7 @@ def _visit_until(tracker: Tracker, time_ns: int, must_finish: bool, rows: Rows) 
     state = tracker.state[0]
     line = _next_due(tracker)
     while state.due_ns <= time_ns:
-        if state.rows == len(rows.flows):
+        if _is_full(state, rows):
             return False
         _visit(tracker, line, must_finish, rows)
         line = _next_due(tracker)
@@ -295,12 +330,13 @@ def _visit(tracker: Tracker, line: int, must_finish: bool, rows: Rows) -> None:
     slot = state.first[line]
     flow = flows.slots[slot]
     state.first[line] = flow.next_in_line
-    prefetch(flows.slots, flow.next_in_line)
+    prefetch(flows.slots, flows.slots[flow.next_in_line].next_in_line)
+    prefetch_bucket(flows, flows.slots[flow.next_in_line].hash)
     now_ns = min(flow.due_ns, state.clock_ns)
     if line == 0:
         fwd, bwd = flow.sides[0], flow.sides[1]
-        failed = has_failed(flow.protocol, fwd.packets, bwd.packets, fwd.bytes + bwd.bytes)
-        settle(tracker.hosts, flow, failed, now_ns)
+        kind = outcome(flow.protocol, fwd.packets, bwd.packets, fwd.bytes + bwd.bytes)
+        _add_event(tracker, kind, slot, now_ns, rows)
 
     is_final = must_finish or flow.is_closed or _is_idle(state, flow, now_ns)
     if is_final or (flow.is_fresh and state.shows_open_flows):
@@ -308,6 +344,7 @@ def _visit(tracker: Tracker, line: int, must_finish: bool, rows: Rows) -> None:
         rows.lookups[state.rows] = tracker.lookups[slot if flow.has_lookups else np.uint32(0)]
         mark = rows.marks[state.rows]
         mark.seen_ns, mark.slot, mark.is_final = now_ns, slot, is_final
+        _add_event(tracker, RECALLED, slot, now_ns, rows)
         state.rows += 1
         flow.is_fresh = False
     if is_final:
