@@ -52,6 +52,9 @@ PACKET = np.dtype(
 )
 
 
+ENDPOINT_COLUMNS = tuple(name for name, _ in ENDPOINTS)
+
+
 class Skip(IntEnum):
     """Why a packet is in no flow."""
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from qwarden.capture.hashing import CACHE_LINE
-from qwarden.capture.packets import ENDPOINTS, TCP, little_endian
+from qwarden.capture.packets import ENDPOINT_COLUMNS, TCP, little_endian
 from qwarden.flows import schema
 from qwarden.flows.addresses import split_lines, to_text
 from qwarden.flows.community_id import community_ids
@@ -17,7 +17,6 @@ from qwarden.jit import inlined, kernel
 
 _RECORDS_AT_ONCE = 32
 _SIDES = ("fwd", "bwd")
-ENDPOINT_COLUMNS = tuple(name for name, _ in ENDPOINTS)
 _TEXT_COLUMNS = ("src_ip", "dst_ip", "community_id", "dns_name")
 
 

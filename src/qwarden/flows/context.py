@@ -48,9 +48,7 @@ def _outcomes(flows: pl.DataFrame, clock_ns: int) -> np.ndarray:
 def _judge_outcomes(counts: np.ndarray, events: np.ndarray) -> None:
     for row in range(len(events)):
         total_bytes = counts[row, 2] + counts[row, 3]
-        events[row].kind = outcome(
-            events[row].protocol, counts[row, 0], counts[row, 1], total_bytes
-        )
+        events[row].kind = outcome(events[row], counts[row, 0], counts[row, 1], total_bytes)
 
 
 @kernel

@@ -34,7 +34,7 @@ BURST_S = 3.0
 MAX_TALLIES = 1 << 19
 
 _MOST_CREDIT = 7
-_BARE_PACKET_BYTES = 64  # IP and TCP headers with their usual options
+_BARE_IPV4_BYTES, _BARE_IPV6_BYTES = 64, 84  # IP and TCP headers with their usual options
 _RHYTHM_FLOWS = 16  # how many gaps the rhythm remembers
 _SAME_BEAT_S = 0.02  # flows that start this close together are one beat
 
@@ -215,24 +215,26 @@ def _keep_rhythm(channel: Record, now_ns: int) -> None:
     """Running means of the gap between starts, and of how far a gap strays from it."""
     gap_s = abs(now_ns - channel.last_ns) / SECOND_NS
     if channel.flows and gap_s > _SAME_BEAT_S:
-        channel.beats = min(channel.beats + 1, _RHYTHM_FLOWS)
+        channel.beats = min(channel.beats + 1, 0xFFFF)
+        remembered = min(channel.beats, _RHYTHM_FLOWS)
         # Regularity has to be earned: the first gap counts as wholly unexpected. One long pause
         # counts for no more than that.
         stray_s = min(abs(gap_s - channel.gap_s), channel.gap_s) if channel.beats > 1 else gap_s
-        channel.jitter_s += (stray_s - channel.jitter_s) / channel.beats
-        channel.gap_s += (gap_s - channel.gap_s) / channel.beats
+        channel.jitter_s += (stray_s - channel.jitter_s) / remembered
+        channel.gap_s += (gap_s - channel.gap_s) / remembered
 
 
 @inlined
-def outcome(protocol: int, fwd_packets: int, bwd_packets: int, total_bytes: int) -> int:
+def outcome(flow: Record, fwd_packets: int, bwd_packets: int, total_bytes: int) -> int:
     """A flow has failed if it led nowhere: unanswered, refused, or left half open.
 
     That rests on counts alone, which every log has. A TCP flow that carries data has not failed,
     even where only one direction is captured.
     """
     has_failed = fwd_packets == 0 or bwd_packets == 0
-    if protocol == TCP:
-        is_bare = total_bytes <= _BARE_PACKET_BYTES * (fwd_packets + bwd_packets)
+    if flow.protocol == TCP:
+        bare_bytes = _BARE_IPV4_BYTES if flow.src_high == IPV4_HIGH else _BARE_IPV6_BYTES
+        is_bare = total_bytes <= bare_bytes * (fwd_packets + bwd_packets)
         has_failed = is_bare and (has_failed or fwd_packets <= 3)
     return FAILED if has_failed else SUCCEEDED
 
@@ -280,6 +282,7 @@ def _settle(hosts: Hosts, keys: np.ndarray, flow: Record, context: Record) -> No
         _failed_percent(channel, flow),
         channel.gap_s,
     )
+    context.channel_beats = channel.beats
     context.channel_jitter_pct = _percent(channel.jitter_s, channel.gap_s) if channel.beats else 100
 
     sweep = _add_outcome(hosts, keys[_SWEEP], flow)

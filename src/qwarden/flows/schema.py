@@ -71,6 +71,7 @@ CONTEXT_COUNTS = (
     "pair_ports",
     "channel_flows",
     "channel_burst",
+    "channel_beats",
     "channel_gap_s",
     "sweep_hosts",
     "sweep_burst",

@@ -91,7 +91,7 @@ def track_batches(tracker: Tracker, hosts: Hosts, batches: Iterable[Batch]) -> I
             if is_last or not is_done:
                 count, events = tracker.state[["rows", "events"]].item()
                 tracker.state[["rows", "events"]] = 0
-                replay(hosts, rows.events[:events], contexts, rows.contexts)
+                replay(hosts, tracker.events[:events], contexts, rows.contexts)
                 if count:
                     yield Rows(*(part[:count] for part in rows))
                     rows = new_rows(BATCH_ROWS)

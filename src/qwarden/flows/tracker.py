@@ -45,6 +45,7 @@ _DELAYS_NS = (SETTLE_NS, 8 * SECOND_NS, 30 * SECOND_NS, 45 * SECOND_NS)
 _CLOCK_RESET_NS = 60 * SECOND_NS  # a step back this long starts afresh
 _NEVER = 2**63 - 1
 _LOOK_AHEAD = 16
+_EVENTS = 1 << 17
 _DNS_PORT = dns.PORT
 _FINS, _SYNS, _RESETS = range(3)  # places in a side's counts of flags
 _LOWEST_CLIENT_PORT = 1024
@@ -64,6 +65,7 @@ _MARK = np.dtype([("seen_ns", "i8"), ("slot", "u4"), ("is_final", "?")], align=T
 class Tracker(NamedTuple):
     flows: Table
     lookups: np.ndarray  # beside the flows, and touched only for DNS
+    events: np.ndarray  # for host context, since they were last replayed
     secret: np.ndarray
     keys: np.ndarray  # of the next few packets
     scratch: np.ndarray
@@ -77,7 +79,6 @@ class Rows(NamedTuple):
     lookups: np.ndarray
     marks: np.ndarray
     contexts: np.ndarray  # filled in by replaying the events
-    events: np.ndarray
 
 
 def new_tracker(settings: FlowSettings, *, shows_open_flows: bool) -> Tracker:
@@ -89,12 +90,13 @@ def new_tracker(settings: FlowSettings, *, shows_open_flows: bool) -> Tracker:
     flows = new_table(FLOW, settings.max_flows)
     lookups = np.zeros(len(flows.slots), dns.LOOKUPS)
     keys = np.zeros(_LOOK_AHEAD, np.uint64)
-    return Tracker(flows, lookups, new_secret(), keys, dns.new_scratch(), state)
+    return Tracker(
+        flows, lookups, np.empty(_EVENTS, EVENT), new_secret(), keys, dns.new_scratch(), state
+    )
 
 
 def new_rows(size: int) -> Rows:
-    parts = (np.empty(size, dtype) for dtype in (FLOW, dns.LOOKUPS, _MARK, CONTEXT))
-    return Rows(*parts, np.empty(4 * size, EVENT))
+    return Rows(*(np.empty(size, dtype) for dtype in (FLOW, dns.LOOKUPS, _MARK, CONTEXT)))
 
 
 @kernel
@@ -130,7 +132,7 @@ def track(
                 state.evicted += 1
                 slot = find(flows, key)
             slot = _open(tracker, packet, key, slot)
-            _add_event(tracker, STARTED, slot, state.clock_ns, rows)
+            _add_event(tracker, STARTED, slot, state.clock_ns)
         _add(tracker, slot, data, packet)
     return len(packets), not is_last or _visit_until(tracker, _NEVER - 1, True, rows)
 
@@ -138,7 +140,7 @@ def track(
 @inlined
 def _is_full(state: Record, rows: Rows) -> bool:
     """Whether there may be no room to finish one flow and open another."""
-    return bool(state.rows == len(rows.flows) or state.events + 3 > len(rows.events))
+    return bool(state.rows == len(rows.flows) or state.events + 3 > _EVENTS)
 
 
 @inlined
@@ -154,8 +156,8 @@ def _next_key(tracker: Tracker, packets: np.ndarray, index: int) -> np.uint64:
 
 
 @inlined
-def _add_event(tracker: Tracker, kind: int, slot: int, time_ns: int, rows: Rows) -> None:
-    event = rows.events[tracker.state[0].events]
+def _add_event(tracker: Tracker, kind: int, slot: int, time_ns: int) -> None:
+    event = tracker.events[tracker.state[0].events]
     copy_endpoints(tracker.flows.slots[slot], event)
     event.kind, event.slot, event.time_ns = kind, slot, time_ns
     tracker.state[0].events += 1
@@ -335,8 +337,8 @@ def _visit(tracker: Tracker, line: int, must_finish: bool, rows: Rows) -> None:
     now_ns = min(flow.due_ns, state.clock_ns)
     if line == 0:
         fwd, bwd = flow.sides[0], flow.sides[1]
-        kind = outcome(flow.protocol, fwd.packets, bwd.packets, fwd.bytes + bwd.bytes)
-        _add_event(tracker, kind, slot, now_ns, rows)
+        kind = outcome(flow, fwd.packets, bwd.packets, fwd.bytes + bwd.bytes)
+        _add_event(tracker, kind, slot, now_ns)
 
     is_final = must_finish or flow.is_closed or _is_idle(state, flow, now_ns)
     if is_final or (flow.is_fresh and state.shows_open_flows):
@@ -344,7 +346,7 @@ def _visit(tracker: Tracker, line: int, must_finish: bool, rows: Rows) -> None:
         rows.lookups[state.rows] = tracker.lookups[slot if flow.has_lookups else np.uint32(0)]
         mark = rows.marks[state.rows]
         mark.seen_ns, mark.slot, mark.is_final = now_ns, slot, is_final
-        _add_event(tracker, RECALLED, slot, now_ns, rows)
+        _add_event(tracker, RECALLED, slot, now_ns)
         state.rows += 1
         flow.is_fresh = False
     if is_final:
