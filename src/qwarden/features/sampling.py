@@ -16,14 +16,18 @@ def quotas(counts: Mapping[str, int], fraction: float) -> dict[str, int]:
     >>> quotas({"benign": 900, "flood": 95, "worm": 5}, 0.12)
     {'benign': 75, 'flood': 40, 'worm': 5}
     """
-    if not 0 < fraction <= 1:
-        raise QwardenError(f"the fraction to sample must be above 0 and at most 1, not {fraction}")
+    check_fraction(fraction)
     size = round(sum(counts.values()) * fraction)  # equation 3
     share = max(size // max(len(counts), 1), 1)  # equation 4
     kept = {name: min(count, share) for name, count in counts.items()}  # equation 5
     if BENIGN in counts:
         kept[BENIGN] = min(counts[BENIGN], kept[BENIGN] + max(size - sum(kept.values()), 0))
     return kept
+
+
+def check_fraction(fraction: float) -> None:
+    if not 0 < fraction <= 1:
+        raise QwardenError(f"the fraction to sample must be above 0 and at most 1, not {fraction}")
 
 
 def sample(data: Dataset, fraction: float, seed: int = 0, level: Level = "label") -> Dataset:

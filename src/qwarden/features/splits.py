@@ -24,7 +24,7 @@ Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 Group = Literal["file", "source"]
 
-_TEST_FILE = re.compile(r"test|^corrected", re.IGNORECASE)
+_TEST_FILE = re.compile(r"(?<![a-z])(kdd)?test(ing)?(?![a-z])|^corrected", re.IGNORECASE)
 
 
 class Split(NamedTuple):
@@ -45,11 +45,15 @@ def given(train: Dataset, test: Dataset) -> Split:
 def official(data: Dataset) -> Split:
     """The publishers' split, which the names of their files tell: KDDTest+, corrected, ..."""
     files = data.frame["file"].unique()
-    tests = [file for file in files if _TEST_FILE.search(PurePath(file).name)]
+    tests = [file for file in files if is_test_file(file)]
     if not 0 < len(tests) < len(files):
         raise QwardenError(f"no training and test files among {listed(files.sort())}")
     is_test = data.frame["file"].is_in(tests).to_numpy()
     return given(data.take(~is_test), data.take(is_test))
+
+
+def is_test_file(file: str) -> bool:
+    return bool(_TEST_FILE.search(PurePath(file).name))
 
 
 def stratified(data: Dataset, test_share: float = 0.2, seed: int = 0) -> Split:

@@ -1,46 +1,96 @@
 """From what the user names to streams of rows, or to a labelled data set."""
 
+import logging
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from qwarden.files import Input, StrPath
-from qwarden.tables.containers.frames import Frames
+from qwarden.errors import QwardenError
+from qwarden.features.sampling import check_fraction, count_classes, sample_batches
+from qwarden.features.splits import is_test_file
+from qwarden.files import StrPath
+from qwarden.tables.assembly import Annotated, assemble, check_benign, common_extractor
 from qwarden.tables.dataset import Dataset
-from qwarden.tables.opening import open_rows
+from qwarden.tables.discovery import Stream, discover
+from qwarden.tables.names import listed
 from qwarden.tables.options import ReadOptions
-from qwarden.tables.table import StoredTable, Table
+from qwarden.tables.table import Table
+
+log = logging.getLogger(__name__)
 
 Inputs = StrPath | pl.DataFrame | Sequence[StrPath | pl.DataFrame]
 
 
-def open_inputs(inputs: Inputs, options: ReadOptions | None = None) -> list[Table]:
+def open_inputs(inputs: Inputs, options: ReadOptions | None = None) -> list[Stream]:
+    """Recognise files, folders, frames or `-`. Only their first bytes are read so far."""
+    return discover(_several(inputs), options or ReadOptions())
+
+
+def load_dataset(
+    inputs: Inputs, options: ReadOptions | None = None, *, fraction: float = 1.0, seed: int = 0
+) -> Dataset:
+    """Read the labelled rows, or a `fraction` of them that keeps rare attacks whole.
+
+    Sampling reads the inputs twice, and holds only the sample in memory.
+    """
     options = options or ReadOptions()
-    named = [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else inputs
-    tables: list[Table] = []
-    for one in named:
-        if isinstance(one, pl.DataFrame):
-            tables.append(StoredTable(Frames("frame", one.lazy()), options))
-        else:
-            paths = sorted(Path(one).iterdir()) if Path(one).is_dir() else [Path(one)]
-            tables += [StoredTable(open_rows(Input(path)), options) for path in paths]
-    return tables
+    check_fraction(fraction)
+    rows = Annotated(open_inputs(inputs, options), options)
+    rows.streams = _without_ruleless(rows)
+    if any(not isinstance(one, pl.DataFrame) and Path(one).is_dir() for one in _several(inputs)):
+        rows.streams = _without_copies(rows.streams)
+        _warn_of_test_files(rows.streams)
+    common_extractor(rows.streams)
+
+    batches = rows.labelled()
+    if fraction < 1:
+        if any(source.is_pipe for stream in rows.streams for source in stream.inputs):
+            raise QwardenError("sampling reads its input twice, so it needs a file, not a pipe")
+        counts = count_classes(batch["label"] for batch in rows.labelled(quietly=True))
+        batches = sample_batches(batches, counts, fraction, seed)
+    data = assemble(rows.streams, batches)
+    check_benign(rows.streams, data, options)
+    return data
 
 
-def load_dataset(inputs: Inputs, options: ReadOptions | None = None) -> Dataset:
-    tables = open_inputs(inputs, options)
-    frames = [
-        batch.with_columns(file=pl.lit(table.name), source=pl.lit(table.name))
-        for table in tables
-        if table.rows.sample  # type: ignore[attr-defined]
-        for batch in table.batches()
+def _several(inputs: Inputs) -> Sequence[StrPath | pl.DataFrame]:
+    return [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else inputs
+
+
+def _without_ruleless(rows: Annotated) -> Sequence[Stream]:
+    """There is no need to read a file that no rule speaks of."""
+    if rows.rules is None:
+        return rows.streams
+    rules = rows.rules
+    ruled = [s for s in rows.streams if rules.for_files(source.path for source in s.inputs)]
+    ruleless = listed(stream.name for stream in rows.streams if stream not in ruled)
+    if not ruled:
+        raise QwardenError(f"{rules.name}: no rule is for {ruleless}; `file` is relative to it")
+    if ruleless:
+        log.warning(f"{rules.name} has no rule for these, which are left out: {ruleless}")
+    return ruled
+
+
+def _without_copies(streams: Sequence[Stream]) -> Sequence[Stream]:
+    """A download can hold the same rows again, as a subset or in another format."""
+    names = {stream.name for stream in streams}
+    copies = [
+        stream
+        for stream in streams
+        if isinstance(stream, Table)
+        if any(re.sub(*copy, stream.name) in names - {stream.name} for copy in stream.schema.copies)
     ]
-    frame = pl.concat(frames, how="diagonal_relaxed").drop_nulls("label")
-    schema = tables[0].schema
-    left_out = {name: why for table in tables for name, why in table.left_out.items()}
-    known = (*schema.numbers, *schema.categories)
-    features = tuple(n for n in known if n in frame and n not in left_out)
-    categorical = tuple(name for name in features if name in schema.categories)
-    return Dataset(frame, features, categorical, schema.extractor, schema.name, left_out)
+    if copies:
+        log.info(f"passed over, as other files hold their rows: {listed(c.name for c in copies)}")
+    return [stream for stream in streams if stream not in copies]
+
+
+def _warn_of_test_files(streams: Sequence[Stream]) -> None:
+    tables = [stream.name for stream in streams if stream.extractor != "qwarden"]
+    if 0 < len(tests := [name for name in tables if is_test_file(name)]) < len(tables):
+        log.warning(
+            f"training and test files are being read together; for testing: {listed(tests)}"
+        )

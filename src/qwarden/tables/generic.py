@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from qwarden.tables.dataset import ANNOTATIONS
-from qwarden.tables.names import key, plain, snake_case
+from qwarden.tables.names import key, listed, plain, snake_case
 from qwarden.tables.schema import COMMON_SPELLINGS, KINDS, ROW_NUMBER, SECOND_LABEL, Kind, Schema
 from qwarden.tables.values import MISSING, read_numbers
 
@@ -32,11 +32,11 @@ def column_names(header: Sequence[str]) -> list[str]:
     """Snake case, with the usual names for addresses, ports and times. None is repeated."""
     tidy = [snake_case(name) or "unnamed" for name in header]
     usual = [COMMON_SPELLINGS.get(key(name), name) for name in tidy]
-    names: list[str] = []
-    for choices in zip(usual, tidy, map(plain, header), strict=True):
-        counts = (Counter(usual), Counter(tidy)) if len(set(usual)) < len(usual) else ()
-        clashes = sum(tally[name] > 1 for tally, name in zip(counts, choices, strict=False))
-        names.append(choices[clashes] or "unnamed")
+    usual_counts, tidy_counts = Counter(usual), Counter(tidy)
+    names = [
+        one if usual_counts[one] == 1 else two if tidy_counts[two] == 1 else plain(written) or two
+        for one, two, written in zip(usual, tidy, header, strict=True)
+    ]
     seen: Counter[str] = Counter()
     for place, name in enumerate(names):
         names[place] = f"{name}_{seen[name]}" if seen[name] else name
@@ -45,7 +45,11 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 
 def describe(
-    names: Sequence[str], sample: Sequence[Sequence[str]], mark: str | None, label: str | None
+    file: str,
+    names: Sequence[str],
+    sample: Sequence[Sequence[str]],
+    mark: str | None,
+    label: str | None,
 ) -> Schema:
     """`label` is the column that the user named, if any."""
     cells = {
@@ -72,6 +76,8 @@ def describe(
             identity.append(name)
         else:
             (numbers if name in numeric else categories).append(name)
+    if mixed := [name for name in categories if _share_of_numbers(cells[name], mark) > 0.5]:
+        log.warning(f"{file}: read as text, because of words among the numbers: {listed(mixed)}")
     return Schema(
         name=NAME,
         title="Table",
@@ -91,10 +97,16 @@ def describe(
 
 def _holds_numbers(cells: pl.Series, mark: str | None) -> bool:
     """A stray word among numbers is a slip to report, not a reason to call the column text."""
-    if cells.is_empty():
-        return False
-    words = cells.filter(read_numbers(cells, mark or ".")[1] & read_numbers(cells, mark or ",")[1])
-    return len(words) < min(len(cells) / 2, max(3, len(cells) / 20))
+    words = len(cells) * (1 - _share_of_numbers(cells, mark))
+    return round(words) < min(len(cells) / 2, max(3, len(cells) / 20))
+
+
+def _share_of_numbers(cells: pl.Series, mark: str | None) -> float:
+    is_word = cells.cast(pl.Float64, strict=False).is_null()
+    for possible in (mark,) if mark else ".,":
+        if is_word.any():
+            is_word &= read_numbers(cells, possible)[1]
+    return 1 - is_word.sum() / len(cells) if len(cells) else 0.0
 
 
 def _is_identity(name: str, cells: pl.Series, numeric: bool) -> bool:

@@ -23,13 +23,18 @@ _WAYS_OUT = {
 }
 
 
+def refuse_other_formats(name: str, start: bytes) -> None:
+    """Say what to do with a file that is often mistaken for one that can be read."""
+    for magic, way_out in _WAYS_OUT.items():
+        if start.startswith(magic):
+            raise QwardenError(f"{name}: this is {way_out}")
+
+
 def open_rows(source: Input) -> Rows:
     start = source.head(512)
     if start.startswith(b"PAR1"):
         return Frames.parquet(source)
-    for magic, way_out in _WAYS_OUT.items():
-        if start.startswith(magic):
-            raise QwardenError(f"{source.name}: this is {way_out}")
+    refuse_other_formats(source.name, start)
     if b"\0" not in start:
         head = head_lines(source)
         first = next(filter(None, map(str.strip, head)), None)

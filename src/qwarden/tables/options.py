@@ -1,8 +1,9 @@
 """What the user can say about how inputs are to be read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from qwarden.files import StrPath
+from qwarden.flows.settings import FlowSettings
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,4 @@ class ReadOptions:
     benign: str | None = None  # the label of harmless rows
     labels: StrPath | None = None  # a file of label rules
     merge: bool = False  # the inputs are parts of one capture or log
+    flows: FlowSettings = field(default_factory=FlowSettings)

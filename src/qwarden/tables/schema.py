@@ -8,6 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
+from qwarden.flows.schema import EXTRACTOR
 from qwarden.tables.dataset import BENIGN
 from qwarden.tables.names import key, plain, snake_case
 
@@ -36,7 +37,7 @@ class Kind(Enum):
     PORT = auto()
     PROTOCOL = auto()
     TIME = auto()
-    STORED = auto()  # as the container gives it
+    ADDRESS = auto()
 
 
 KINDS = {
@@ -52,7 +53,7 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schema:
     """Names are canonical. A column that the schema does not name is not read."""
 
@@ -62,14 +63,17 @@ class Schema:
 
     # Recognition
     signature: tuple[str, ...] = ()  # columns that every copy has
+    spelt_with: tuple[str, ...] = ()  # and those that it must spell this way
     marks: Mapping[str, str] = field(default_factory=dict)  # column: pattern; one must be found
     layouts: tuple[tuple[str, ...], ...] = ()  # the columns of files that have no header
     shapes: Mapping[str, str] = field(default_factory=dict)  # what such a file's cells must match
     spellings: Mapping[str, str] = field(default_factory=dict)  # as written: canonical
     normalise: Callable[[str], str] = key  # makes two spellings of a column equal
+    copies: tuple[tuple[str, str], ...] = ()  # from a file's name to that of one with all its rows
 
     # Columns
     numbers: tuple[str, ...] = ()
+    further_numbers: str | None = None  # a pattern for their names
     categories: tuple[str, ...] = ()
     identity: tuple[str, ...] = ()  # read for verdicts and splits; text, unless KINDS says
     label: tuple[str, ...] = ("label",)  # the first that the file has
@@ -82,16 +86,36 @@ class Schema:
     furniture: str | None = None  # a pattern for lines that are not rows
     convert: Callable[[pl.DataFrame], pl.DataFrame] | None = None
 
+    # Logs
+    required: tuple[str, ...] = ()
+    keep: pl.Expr | None = None  # which records are of use
+    nested: bool = False  # in JSON, a dot in a spelling leads into an object
+    counts_ethernet: bool = False  # bytes include the link's header
+    one_way: bool = False  # each direction of a flow has its own row
+
     # Labels: the first pattern that matches in full wins
     labels: Mapping[str, str | None] = field(default_factory=dict)  # over key(); None: unlabelled
     families: Mapping[str, str] = field(default_factory=dict)  # over canonical labels
+
+    @property
+    def is_log(self) -> bool:
+        """Whether its rows become the flow table."""
+        return self.extractor == EXTRACTOR
+
+    def spelling(self, name: str) -> str:
+        """How the format itself spells a canonical name."""
+        return next((spelt for spelt, meant in self.spellings.items() if meant == name), name)
 
     def canonical(self, written: str) -> str:
         return self._names.get(self.normalise(written)) or snake_case(written)
 
     def kind(self, name: str) -> Kind | None:
         """None for a column that is not read."""
-        return self._kinds.get(name)
+        is_further = self.further_numbers and re.fullmatch(self.further_numbers, name)
+        return self._kinds.get(name, Kind.NUMBER if is_further else None)
+
+    def is_feature(self, name: str) -> bool:
+        return self.kind(name) is not None and name not in self.identity and name not in self.leaks
 
     def label_of(self, written: str, benign: str | None = None) -> str | None:
         """`benign`, if the user names it, takes the place of the evident spellings."""

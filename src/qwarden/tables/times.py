@@ -4,17 +4,16 @@ import re
 
 import polars as pl
 
+from qwarden.flows.schema import TIME
 from qwarden.tables import values
 from qwarden.tables.values import BadValueError
-
-TIME = pl.Datetime("us", "UTC")
 
 _NUMERIC_DATE = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
 _NAMED_DATES = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%B %d %Y", "%d %B %Y")
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p")
 _USUAL = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y/%m/%d %H:%M:%S%.f")
 _SPREADSHEET_EPOCH_DAYS = 25_569
-_LAST_SECOND = 253_402_300_799  # of the year 9999
+_LAST_SECOND = 9e9  # nanoseconds since 1970 run out soon after
 
 
 class Clock:
@@ -34,8 +33,9 @@ class Clock:
         else:
             cells = values.text(cells)
             times = self._from_text(cells, mark, strict)
-        if strict and (bad := times.is_null() & cells.is_not_null()).any():
-            raise BadValueError(cells, bad, "is not a date and time, like 2024-03-31 14:05:00")
+        if strict:
+            bad = times.is_null() & cells.is_not_null()
+            values.refuse(cells, bad, "is not a date and time, like 2024-03-31 14:05:00")
         return times.alias(cells.name)
 
     def _from_numbers(self, counts: pl.Series) -> pl.Series:
@@ -50,7 +50,7 @@ class Clock:
             .when(pl.lit(self._epoch) | (count > 1e8)).then(count)
         )  # fmt: skip
         microseconds = pl.when(seconds.is_between(0, _LAST_SECOND)).then((seconds * 1e6).round())
-        return counts.to_frame().select(microseconds.cast(pl.Int64).cast(TIME)).to_series()
+        return counts.to_frame().select((microseconds.cast(pl.Int64) * 1000).cast(TIME)).to_series()
 
     def _from_text(self, cells: pl.Series, mark: str | None, strict: bool) -> pl.Series:
         first = next(iter(cells.drop_nulls().head(1)), "")
@@ -78,7 +78,7 @@ class Clock:
             if not strict:
                 return text.set(first.is_not_null(), None)
             cause = "could be day first or month first; write dates like 2024-03-31"
-            raise BadValueError(cells, cells.str.contains(_NUMERIC_DATE), cause)
+            values.refuse(cells, cells.str.contains(_NUMERIC_DATE), cause)
         order = "${4}-${1}-${3}" if self._day_first is False else "${4}-${3}-${1}"
         return text.str.replace(_NUMERIC_DATE, order).str.replace(r"^(\d\d-\d+-)", "20${1}")
 
@@ -108,5 +108,5 @@ def _any_format(text: pl.Series) -> pl.Series:
 
 def _parsed(text: pl.Series, spelling: str) -> pl.Series:
     return text.str.to_datetime(
-        spelling, time_unit="us", time_zone="UTC", strict=False, cache=False
+        spelling, time_unit="ns", time_zone="UTC", strict=False, cache=False
     )

@@ -1,12 +1,14 @@
 """From cells as people and programs write them to typed columns. Nothing is retyped in silence."""
 
 import re
+import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
+from qwarden.errors import QwardenError
 from qwarden.tables.names import key, plain, recode
 
 MISSING = ("", "-", "--", "?", "na", "n/a", "nan", "null", "none", "(empty)", "#n/a", "#div/0!")
@@ -19,17 +21,26 @@ PROTOCOLS = {
     "pim": 103, "vrrp": 112, "l2tp": 115, "sctp": 132, "udplite": 136,
 }  # fmt: skip
 
+_OCTET = r"(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_IPV4 = rf"^{_OCTET}(\.{_OCTET}){{3}}$"
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = "[ '’\u00a0\u202f]"  # noqa: RUF001  (between groups of digits)
 
 
-class BadValueError(ValueError):
-    """The first cell of a column that could not be read."""
+class BadValueError(QwardenError):
+    """A cell that could not be read. Whoever knows the file adds its name and the line."""
 
-    def __init__(self, cells: pl.Series, bad: pl.Series, cause: str) -> None:
-        self.row: int = bad.arg_true()[0]
-        super().__init__(f"{str(cells[self.row])[:60]!r} in column {cells.name!r} {cause}")
+    def __init__(self, cells: pl.Series, row: int, cause: str) -> None:
+        self.row, self.cause = row, cause
+        shown = "a blank" if cells[row] is None else repr(str(cells[row])[:60])
+        super().__init__(f"{shown} in column {cells.name!r} {cause}")
+
+
+def refuse(cells: pl.Series, bad: pl.Series, cause: str) -> None:
+    """Raise for the first of the cells that is bad, if any is."""
+    if bad.any():
+        raise BadValueError(cells, bad.arg_true()[0], cause)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -80,42 +91,60 @@ def numbers(cells: pl.Series, dtype: Any, mark: str | None) -> pl.Series:
         return cells
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(dtype)
-    cells = text(cells)
-    if mark != "," or not cells.str.contains(".", literal=True).any():
-        quick = cells.str.replace(",", ".", literal=True) if mark == "," else cells
-        if mark is not None or not cells.str.contains(".", literal=True).any():
-            with suppress(pl.exceptions.InvalidOperationError):
-                return quick.cast(dtype)
+    cells = cells if cells.dtype == pl.String else text(cells)
+    if mark == "." or not cells.str.contains(".", literal=True).any():
+        with suppress(pl.exceptions.InvalidOperationError):
+            return (cells.str.replace(",", ".", literal=True) if mark == "," else cells).cast(dtype)
     mark = mark or decimal_mark(cells.drop_nulls())
     values, bad = read_numbers(cells, mark)
-    if not bad.any():
-        return values.cast(dtype).alias(cells.name)
-    if mark is None and re.fullmatch(r"[+-]?\d+[.,]\d{3}", cells.filter(bad)[0]):
-        cause = "could be a decimal or have a thousands separator; save it with decimal points"
-        raise BadValueError(cells, bad, f"{cause} and commas between fields")
-    raise BadValueError(cells, bad, "is not a number")
+    if mark is None:
+        either = "could be a decimal or have a thousands separator; save it without such separators"
+        refuse(cells, bad & cells.str.contains(r"^\s*[+-]?\d+[.,]\d{3}\s*$"), either)
+    refuse(cells, bad, "is not a number")
+    return values.cast(dtype).alias(cells.name)
 
 
 def text(cells: pl.Series) -> pl.Series:
     """Stripped text, a blank being null."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
-        raise BadValueError(cells, pl.Series([True]), "is neither a number nor text")
+        raise BadValueError(cells, 0, "is neither a number nor text")
     stripped = cells.cast(pl.String).str.strip_chars()
     return stripped.replace("", None) if (stripped == "").any() else stripped
 
 
+def addresses(cells: pl.Series) -> pl.Series:
+    """IP addresses, each in the one spelling that captures give."""
+    cells = text(cells)
+    others = cells.filter(~cells.str.contains(_IPV4)).unique()
+    if others.is_empty():
+        return cells
+    spelt = cells.replace(others, pl.Series(map(_address, others), dtype=pl.String))
+    refuse(cells, spelt.is_null() & cells.is_not_null(), "is not an IP address")
+    return spelt
+
+
+def _address(cell: str) -> str | None:
+    try:
+        return socket.inet_ntop(socket.AF_INET6, socket.inet_pton(socket.AF_INET6, cell))
+    except (OSError, ValueError):
+        return None
+
+
 def ports(cells: pl.Series) -> pl.Series:
-    """Port numbers. Argus writes some in hexadecimal, and nfdump writes ICMP's as type.code."""
     with suppress(pl.exceptions.InvalidOperationError):
         return cells.cast(pl.UInt16)
     cells = text(cells)
-    values = recode(cells, _port, pl.Int64)
-    if (bad := ~values.is_between(0, 65535)).any():
-        raise BadValueError(cells, bad, "is not a port number")
+    values = recode(cells, port_number, pl.Int64)
+    refuse(cells, ~values.is_between(0, 65535), "is not a port number")
     return values.cast(pl.UInt16)
 
 
-def _port(cell: str) -> int | None:
+def port_number(cell: str) -> int | None:
+    """None if blank, and -1 if unreadable. Argus writes ICMP's in hex, and nfdump as type.code.
+
+    >>> [port_number(cell) for cell in ("443.0", "8,080", "0x0303", "3.3", "-", "web")]
+    [443, 8080, 771, 771, None, -1]
+    """
     cell = plain(cell)
     if cell in MISSING:
         return None

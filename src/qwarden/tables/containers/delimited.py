@@ -12,14 +12,11 @@ import polars as pl
 from qwarden.errors import QwardenError
 from qwarden.files import Input
 from qwarden.tables.containers.layout import Layout
-from qwarden.tables.containers.lines import Block, blocks, count
+from qwarden.tables.containers.lines import CUT_ROW, SMALL_BLOCK, Block, blocks, count
 from qwarden.tables.containers.rows import PLACE, SAMPLE_ROWS, Counts, Field, check_width
 from qwarden.tables.names import key
 
 log = logging.getLogger(__name__)
-
-CUT_ROW = "cut last row"
-_SMALL_BLOCK = 2**17
 
 
 class Delimited:
@@ -29,6 +26,7 @@ class Delimited:
         assert layout.header is not None
         check_width(source.name, len(layout.header))
         self.name, self.source, self.layout = source.name, source, layout
+        self.inputs: Sequence[Input] = [source]
         self.header: list[str] | None = list(layout.header)
         self.furniture: str | None = None  # a pattern for lines that are not rows, such as totals
         self._width = len(layout.header)
@@ -60,11 +58,11 @@ class Delimited:
             filled = frame.filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
             counts.skipped["empty row"] += frame.height - filled.height
             yield filled
-        elif len(block.data) > _SMALL_BLOCK and (halves := block.halves(self._quote)):
+        elif len(block.data) > SMALL_BLOCK and (halves := block.halves(self._quote)):
             for half in halves:
                 yield from self._parse(half, fields, counts)
         else:
-            yield self._irregular(block, fields, counts)
+            yield from self._irregular(block, fields, counts)
 
     def _regular(self, block: Block, fields: Mapping[int, Field]) -> pl.DataFrame | None:
         """Parse a block in which every line is one row of the right width, if this is one."""
@@ -114,20 +112,29 @@ class Delimited:
         cells = frame[fields[place].name].str.strip_chars().str.to_lowercase()
         return bool((cells == self.header[place].lower()).any())
 
-    def _irregular(self, block: Block, fields: Mapping[int, Field], counts: Counts) -> pl.DataFrame:
-        rows, places = [], []
-        for line, cells in self._records(block):
-            if reason := self._why_no_row(line, cells, ends=block.data.endswith(b"\n")):
-                counts.skipped[reason] += 1
-            elif not self._is_furniture(cells):
-                rows.append(cells)
-                places.append(line)
+    def _irregular(
+        self, block: Block, fields: Mapping[int, Field], counts: Counts
+    ) -> Iterator[pl.DataFrame]:
+        rows: dict[int, list[str]] = {}
+        try:
+            for line, cells in self._records(block):
+                if reason := self._why_no_row(line, cells, ends=block.data.endswith(b"\n")):
+                    counts.skipped[reason] += 1
+                elif not self._is_furniture(cells):
+                    rows[line] = cells
+        except QwardenError:
+            yield self._frame(rows, fields)
+            raise
+        yield self._frame(rows, fields)
+
+    def _frame(self, rows: Mapping[int, list[str]], fields: Mapping[int, Field]) -> pl.DataFrame:
         missing = ("", *self.layout.missing)
-        columns = [
-            pl.Series(name, [None if row[at] in missing else row[at] for row in rows], pl.String)
-            for at, (name, _) in sorted(fields.items())
-        ]
-        return pl.DataFrame([*columns, pl.Series(PLACE, places, pl.Int64)])
+        cells = {
+            name: [None if row[place] in missing else row[place] for row in rows.values()]
+            for place, (name, _) in fields.items()
+        }
+        frame = pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))
+        return frame.with_columns(pl.Series(PLACE, list(rows), pl.Int64))
 
     def _records(self, block: Block) -> Iterator[tuple[int, list[str]]]:
         text = block.data.decode(errors="replace").replace("\r", "").replace("\ufeff", "")

@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -19,11 +20,10 @@ _BATCH_CELLS = 2**24
 class Frames:
     unit = "row"
 
-    def __init__(self, name: str, rows: pl.LazyFrame, keep_alive: object = None) -> None:
-        self.name, self._rows, self._keep_alive = name, rows, keep_alive
+    def __init__(self, name: str, rows: pl.LazyFrame, inputs: Sequence[Input] = ()) -> None:
+        self.name, self._rows, self.inputs = name, rows, inputs
         with self._readable():
-            self.dtypes = rows.collect_schema().dtypes()
-            check_width(name, len(self.dtypes))
+            check_width(name, rows.collect_schema().len())
             head = rows.head(SAMPLE_ROWS // 10).collect()
         self.header: list[str] | None = head.columns
         self.sample = [
@@ -34,12 +34,14 @@ class Frames:
     def parquet(cls, source: Input) -> Self:
         """Parquet is read from its end, so a pipe or a compressed file is first copied to disk."""
         if not (source.is_pipe or source.compressed):
-            return cls(source.name, pl.scan_parquet(source.path.resolve(), glob=False))
+            return cls(source.name, pl.scan_parquet(source.path.resolve(), glob=False), [source])
         folder = tempfile.TemporaryDirectory(prefix="qwarden-")
         copy = Path(folder.name) / "rows.parquet"
         with source.open() as stream, copy.open("wb") as file:
             shutil.copyfileobj(stream, file)
-        return cls(source.name, pl.scan_parquet(copy, glob=False), keep_alive=folder)
+        frames = cls(source.name, pl.scan_parquet(copy, glob=False), [source])
+        weakref.finalize(frames, folder.cleanup)
+        return frames
 
     def read(self, fields: Mapping[int, Field], counts: Counts) -> Iterator[pl.DataFrame]:
         rows = self._rows.select(pl.nth(at).alias(name) for at, (name, _) in fields.items())

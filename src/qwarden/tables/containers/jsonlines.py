@@ -10,8 +10,7 @@ import polars as pl
 
 from qwarden.errors import QwardenError
 from qwarden.files import Input
-from qwarden.tables.containers.delimited import CUT_ROW
-from qwarden.tables.containers.lines import Block, blocks
+from qwarden.tables.containers.lines import CUT_ROW, SMALL_BLOCK, Block, blocks
 from qwarden.tables.containers.rows import PLACE, SAMPLE_ROWS, Counts, Field, check_width
 
 Path = tuple[str, ...]
@@ -23,6 +22,7 @@ class JsonLines:
 
     def __init__(self, source: Input, head: Sequence[str]) -> None:
         self.name, self.source = source.name, source
+        self.inputs: Sequence[Input] = [source]
         records = [dict(_leaves(r)) for r in map(_object, head[:SAMPLE_ROWS]) if r is not None]
         if not records:
             raise QwardenError(f"{self.name}: not JSON Lines, which has one whole object a line")
@@ -50,35 +50,57 @@ class JsonLines:
             for name, path in paths.items()
         }
         for block in blocks(self.source):
-            frame, places = None, pl.int_range(block.lines, eager=True) + block.first_line
-            with suppress(pl.exceptions.PolarsError):
-                frame = pl.read_ndjson(block.data, schema=schema)
-            if frame is None or frame.height != block.lines:
-                frame, places = self._line_by_line(block, schema, counts)
-            yield frame.select(**columns).with_columns(places.alias(PLACE))
+            for frame, places in self._parse(block, schema, counts):
+                yield frame.select(**columns).with_columns(pl.Series(PLACE, places, pl.Int64))
+
+    def _parse(
+        self, block: Block, schema: dict[str, Any], counts: Counts
+    ) -> Iterator[tuple[pl.DataFrame, Sequence[int]]]:
+        """Halving closes in on an odd line, so that the lines around it keep their speed."""
+        frame = _parsed(block.data, schema)
+        if frame is not None and frame.height == block.lines:
+            yield frame, range(block.first_line, block.first_line + block.lines)
+        elif len(block.data) > SMALL_BLOCK and (halves := block.halves(None)):
+            for half in halves:
+                yield from self._parse(half, schema, counts)
+        else:
+            yield from self._line_by_line(block, schema, counts)
 
     def _line_by_line(
         self, block: Block, schema: dict[str, Any], counts: Counts
-    ) -> tuple[pl.DataFrame, pl.Series]:
-        lines, places = [], []
+    ) -> Iterator[tuple[pl.DataFrame, Sequence[int]]]:
+        lines, bad_line = {}, None
         for place, line in enumerate(block.data.splitlines(), block.first_line):
             text = line.decode("utf-8-sig", "replace")
-            if _object(text) is not None:
-                lines.append(text)
-                places.append(place)
+            if (record := _object(text)) is not None:
+                lines[place] = _as_text(record, schema)
             elif not text.strip():
                 counts.skipped["empty row"] += 1
             elif not block.data.endswith(b"\n"):
                 counts.skipped[CUT_ROW] += 1
             else:
-                raise QwardenError(f"{self.name}: line {place:,}: not a JSON object")
-        try:
-            data = "\n".join(lines).encode()
-            frame = pl.read_ndjson(data, schema=schema) if lines else pl.DataFrame(schema=schema)
-        except pl.exceptions.PolarsError as error:
-            cause = str(error).splitlines()[0]
-            raise QwardenError(f"{self.name}: after line {block.first_line:,}: {cause}") from None
-        return frame, pl.Series(places, dtype=pl.Int64)
+                bad_line = place
+                break
+        yield pl.DataFrame(list(lines.values()), schema=schema), list(lines)
+        if bad_line:
+            raise QwardenError(f"{self.name}: line {bad_line:,}: not a JSON object")
+
+
+def _parsed(data: bytes, schema: dict[str, Any]) -> pl.DataFrame | None:
+    with suppress(pl.exceptions.PolarsError):
+        return pl.read_ndjson(data, schema=schema)
+    return None
+
+
+def _as_text(value: Any, schema: Any) -> Any:
+    """What Polars would have read, had the line been strict JSON of the expected shape."""
+    if value is None:
+        return None
+    if schema == pl.String:
+        text = value if isinstance(value, str) else json.dumps(value)
+        return text.encode(errors="replace").decode()
+    fields = value if isinstance(value, dict) else {}
+    return {name: _as_text(fields.get(name), inner) for name, inner in dict(schema).items()}
 
 
 def _object(line: str) -> dict[str, Any] | None:

@@ -12,6 +12,8 @@ from qwarden.files import Input
 
 LONGEST_LINE = 16 * 2**20
 BLOCK_BYTES = 16 * 2**20
+SMALL_BLOCK = 2**17  # one with an odd line in it is read line by line
+CUT_ROW = "cut last row"
 _HEAD_BYTES = 2**18
 _MOST_LINES_IN_A_CELL = 1_000
 

@@ -1,17 +1,18 @@
 """What every container of rows offers."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import polars as pl
 
 from qwarden.errors import QwardenError
+from qwarden.files import Input
 
 PLACE = "#place"  # a column of line or row numbers, for messages
 MOST_COLUMNS = 10_000
-SAMPLE_ROWS = 2_000
+SAMPLE_ROWS = 1_000
 
 
 class Field(NamedTuple):
@@ -31,6 +32,7 @@ class Counts:
 
 class Rows(Protocol):
     name: str
+    inputs: Sequence[Input]
     unit: str  # what PLACE counts: "line" or "row"
     header: list[str] | None
     sample: list[list[str]]  # the first rows, as text

@@ -40,6 +40,12 @@ NSL_KDD = Schema(
         **dict.fromkeys(words("class labels attack attack_type outcome target xattack"), "label"),
         **dict.fromkeys(words("level difficulty_level last_flag"), "difficulty"),
     },
+    copies=(
+        (r"\.arff", ".txt"),
+        (r"_20Percent\.(txt|arff)", ".txt"),
+        (r"-21\.(txt|arff)", "+.txt"),
+        ("_10_percent", ""),
+    ),
     numbers=tuple(name for name in _FEATURES if name not in _CATEGORIES),
     categories=_CATEGORIES,
     unread={"difficulty": "counts the classifiers that got the label right, so it leaks it"},

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from qwarden.tables.logs import nfdump
 from qwarden.tables.schema import IDENTITY, ROW_NUMBER, SECOND_LABEL, Schema, words
 
 _PARTS = words("year month day hour min second")
@@ -23,19 +24,17 @@ _FLOW = (
     *(*_COUNTERS, *_ROUTING, *_EXPORTER),
 )
 
-NFDUMP_SPELLINGS = {
-    "td": "duration", "sa": "src_ip", "da": "dst_ip", "sp": "src_port", "dp": "dst_port",
-    "pr": "protocol", "ipkt": "fwd_packets", "ibyt": "fwd_bytes", "opkt": "bwd_packets",
-    "obyt": "bwd_bytes",
-}  # fmt: skip
-
 
 def _join_times(frame: pl.DataFrame) -> pl.DataFrame:
     def joined(prefix: str) -> pl.Expr:
         year, month, day, hour, minute, second = (pl.col(f"{prefix}_{part}") for part in _PARTS)
         date = year.cast(pl.Int64) * 10_000 + month.cast(pl.Int64) * 100 + day.cast(pl.Int64)
-        midnight = date.cast(pl.String).str.to_datetime("%Y%m%d", time_zone="UTC", strict=False)
-        return midnight + pl.duration(seconds=(hour * 3600 + minute * 60 + second).cast(pl.Int64))
+        midnight = date.cast(pl.String).str.to_datetime(
+            "%Y%m%d", time_unit="ns", time_zone="UTC", strict=False
+        )
+        return midnight + pl.duration(
+            seconds=(hour * 3600 + minute * 60 + second).cast(pl.Int64), time_unit="ns"
+        )
 
     if all(name in frame for name in _TIMES):
         frame = frame.with_columns(start=joined("ts"), end=joined("te"))
@@ -55,7 +54,8 @@ LITNET = Schema(
         _FLOW,
     ),
     shapes={"ts_year": r"20\d\d", "flag_syn": r"[.S]"},
-    spellings=NFDUMP_SPELLINGS | {f"flag{n}": name for n, name in enumerate(_FLAGS, 1)},
+    spellings={**nfdump.SPELLINGS, "td": "duration"}
+    | {f"flag{n}": name for n, name in enumerate(_FLAGS, 1)},
     numbers=(*_TIMES, "duration", *_COUNTERS, "dst_port"),
     categories=("protocol", *_FLAGS),
     identity=("src_ip", "dst_ip", "src_port"),

@@ -1,0 +1,158 @@
+"""From streams of rows to one labelled data set."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import polars as pl
+
+from qwarden.errors import QwardenError
+from qwarden.flows import schema as flows
+from qwarden.progress import progress
+from qwarden.tables import generic
+from qwarden.tables.dataset import ANNOTATIONS, BENIGN, Dataset
+from qwarden.tables.discovery import Stream
+from qwarden.tables.logs.flow_file import FLOW_FILE
+from qwarden.tables.names import key, listed, plain
+from qwarden.tables.options import ReadOptions
+from qwarden.tables.schema import IDENTITY
+from qwarden.tables.stored import StoredTable
+from qwarden.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+_NOT_IN_ALL = "some of the files lack it"
+_TWO_VALUED = {"0", "false", "no"}  # benign only where the other value is their opposite
+
+
+class Annotated:
+    """The rows of several streams, each with `label`, `family`, `file` and `source`."""
+
+    def __init__(self, streams: Sequence[Stream], options: ReadOptions) -> None:
+        self.streams, self.options, self.rules = streams, options, None
+        if options.labels is not None:
+            from qwarden.tables.rules import LabelRules  # loads Numba
+
+            self.rules = LabelRules(options.labels, options.benign)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """Every row, labelled or not."""
+        sizes = [sum(source.size or 0 for source in stream.inputs) for stream in self.streams]
+        with progress("Reading", sum(sizes) or None) as report:
+            for number, stream in enumerate(self.streams):
+                before = sum(sizes[:number])
+                for batch in stream.batches():
+                    yield self.annotate(stream, batch)
+                    report(before + sum(source.position for source in stream.inputs))
+
+    def labelled(self, *, quietly: bool = False) -> Iterator[pl.DataFrame]:
+        """The rows that have a label. The others are counted."""
+        kept = unlabelled = 0
+        for batch in self.batches():
+            unlabelled += batch["label"].null_count()
+            if batch["label"].null_count() < batch.height:
+                kept += batch["label"].count()
+                yield batch.drop_nulls("label") if batch["label"].has_nulls() else batch
+        if not kept:
+            raise QwardenError(f"{self.streams[0].name}: {self._why_no_labels()}")
+        if unlabelled and not quietly:
+            report = log.info if self.rules else log.warning
+            report(f"{unlabelled:,} rows have no label and are left out; {kept:,} remain")
+
+    def annotate(self, stream: Stream, batch: pl.DataFrame) -> pl.DataFrame:
+        if self.rules and "file" in batch:
+            files = batch.partition_by("file")
+            batch = pl.concat(self.rules.label(rows, [rows["file"][0]]) for rows in files)
+        elif self.rules:
+            batch = self.rules.label(batch, [source.path for source in stream.inputs])
+        absent = {name: pl.lit(None, pl.String) for name in ANNOTATIONS if name not in batch}
+        file = pl.col("file") if "file" in batch else pl.lit(stream.name)
+        return batch.with_columns(**absent).with_columns(
+            file=file, source=pl.coalesce("source", file)
+        )
+
+    def _why_no_labels(self) -> str:
+        if self.rules:
+            return f"no rule in {self.rules.name} matches any flow"
+        if self.streams[0].extractor == flows.EXTRACTOR:
+            return "its flows have no labels; give label rules with --labels RULES.csv"
+        return "its rows have no labels; name their column with --label COLUMN"
+
+
+def common_extractor(streams: Sequence[Stream]) -> str:
+    first = streams[0]
+    for other in streams:
+        if other.extractor != first.extractor:
+            raise QwardenError(
+                f"{other.name}: its features ({other.extractor}) are not those of {first.name} "
+                f"({first.extractor}), so the two cannot be one data set"
+            )
+    return first.extractor
+
+
+def assemble(streams: Sequence[Stream], batches: Iterable[pl.DataFrame]) -> Dataset:
+    """The features are the columns that every file has, and that no file's schema leaves out."""
+    frames = list(batches)
+    shared = set.intersection(*(set(frame.columns) for frame in frames))
+    frame = pl.concat(frames, how="diagonal_relaxed")
+    tables = [stream for stream in streams if isinstance(stream, Table)]
+    extractor = common_extractor(streams)
+    left_out = {name: why for table in tables for name, why in table.left_out.items()}
+    if extractor == flows.EXTRACTOR:
+        schemas = [FLOW_FILE]
+        left_out |= {name: IDENTITY for name in (*FLOW_FILE.identity, "flow_id") if name in frame}
+    else:
+        schemas = [table.schema for table in tables]
+
+    usable = [name for name in frame.columns if name not in left_out and name not in ANNOTATIONS]
+    usable = [name for name in usable if any(schema.is_feature(name) for schema in schemas)]
+    if lacking := [name for name in usable if name not in shared]:
+        left_out |= dict.fromkeys(lacking, _NOT_IN_ALL)
+        if extractor != flows.EXTRACTOR:
+            log.warning(f"left out, because {_NOT_IN_ALL}: {listed(lacking)}")
+    features = tuple(sorted(name for name in usable if name in shared))
+    if not features:
+        raise QwardenError(f"{streams[0].name}: no column is left to learn from")
+    if extractor == generic.NAME:
+        frame = frame.with_columns(_as_numbers_if_all_are(frame[name]) for name in features)
+    named = {name for schema in schemas for name in schema.categories if name == "protocol"}
+    categorical = tuple(n for n in features if n in named or not _is_amount(frame.schema[n]))
+    formats = Counter(table.format for table in tables) or Counter(["capture"])
+    left_out = {name: why for name, why in left_out.items() if name not in ANNOTATIONS}
+    return Dataset(frame, features, categorical, extractor, formats.most_common(1)[0][0], left_out)
+
+
+def _is_amount(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype == pl.Boolean
+
+
+def _as_numbers_if_all_are(column: pl.Series) -> pl.Series:
+    """A column that was blank in the first rows was read as text, for want of evidence."""
+    if column.dtype != pl.String:
+        return column
+    numbers = column.cast(pl.Float32, strict=False)
+    return numbers if numbers.null_count() == column.null_count() else column
+
+
+def check_benign(streams: Sequence[Stream], data: Dataset, options: ReadOptions) -> None:
+    """Refuse to guess which label of a user's own table means harmless."""
+    tables = [s for s in streams if isinstance(s, StoredTable) and s.format == generic.NAME]
+    if not tables or options.labels is not None:
+        return
+    spellings = sorted({plain(label) for table in tables for label in table.counts.labels})
+    has_benign = (data.frame["label"] == BENIGN).any()
+    column, values = tables[0].label_column or "", listed(spellings)
+    if options.benign is not None:
+        if not has_benign:
+            log.warning(
+                f"{tables[0].name}: no row's label is {options.benign!r}; there are {values}"
+            )
+        return
+    is_coded = bool(_TWO_VALUED.intersection(spellings))
+    is_inverted = any(word in key(column) for word in ("benign", "normal", "legit", "clean"))
+    is_odd_code = len(spellings) > 2 and all(s.lstrip("-").isdecimal() for s in spellings)
+    if not has_benign or (is_coded and ((is_inverted and "abnormal" not in column) or is_odd_code)):
+        raise QwardenError(
+            f"{tables[0].name}: which value of {column!r} is benign is not evident ({values}); "
+            "name it with --benign VALUE"
+        )

@@ -1,0 +1,88 @@
+"""Host context for a log. It lists flows as they end, but context follows them as they start.
+
+Only the few columns that context needs are put in order of start. The rows themselves wait in
+their input order, and leave when their context has come back.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from qwarden.flows import schema as flows
+from qwarden.flows.context import with_context
+from qwarden.tables.containers.rows import Counts
+from qwarden.tables.logs.common import COUNTERS, ENDPOINTS, NOT_IP
+from qwarden.tables.logs.pairing import OPENER
+
+HELD_ROWS = 500_000  # a row may follow this many that started after it
+
+_ROW = "#row"
+_LONE_FLOW = {
+    **dict.fromkeys(flows.CONTEXT_COUNTS, 1),
+    **dict.fromkeys((*flows.CONTEXT_PERCENTS, "channel_gap_s"), 0),
+    "channel_jitter_pct": 100,
+    "reach": flows.LOCAL,
+}
+
+
+def in_context(
+    batches: Iterable[pl.DataFrame], counts: Counts, held_rows: int = HELD_ROWS
+) -> Iterator[pl.DataFrame]:
+    """The same batches in the same order, with the context columns. Late rows are counted."""
+    waiting: deque[tuple[pl.DataFrame, int, int]] = deque()  # a batch, its end, its flows
+
+    def starts() -> Iterator[pl.DataFrame]:
+        end = 0
+        for batch in batches:
+            place = pl.int_range(pl.len())
+            opener = pl.col(OPENER).cast(pl.Int64) if OPENER in batch else place
+            is_flow = (opener == place) & (~pl.col(NOT_IP) if NOT_IP in batch else True)
+            numbered = batch.with_columns((opener + end).alias(_ROW))
+            events = numbered.filter(is_flow).select(
+                _ROW, "start", "protocol", *ENDPOINTS, *COUNTERS
+            )
+            end += batch.height
+            waiting.append((numbered, end, events.height))
+            yield events
+
+    def finished() -> Iterator[pl.DataFrame]:
+        nonlocal known
+        while waiting and (known[_ROW] < waiting[0][1]).sum() == waiting[0][2]:
+            batch, end, _ = waiting.popleft()
+            batch = batch.join(
+                known.filter(pl.col(_ROW) < end), _ROW, "left", maintain_order="left"
+            )
+            known = known.filter(pl.col(_ROW) >= end)
+            yield batch.with_columns(pl.col(n).fill_null(lone) for n, lone in _LONE_FLOW.items())
+
+    known = pl.DataFrame(schema={_ROW: pl.Int64, **flows.CONTEXT})
+    for settled in with_context(_by_start(starts(), counts, held_rows)):
+        known = pl.concat([known, settled.select(known.columns)])
+        yield from (batch.drop(_ROW) for batch in finished())
+    yield from (batch.drop(_ROW) for batch in finished())
+
+
+def _by_start(
+    batches: Iterable[pl.DataFrame], counts: Counts, held_rows: int
+) -> Iterator[pl.DataFrame]:
+    """A bounded sort: hold the latest starters, and let the others go in order."""
+    held: list[pl.DataFrame] = []
+    clock = None  # the latest start that has been let go
+    for batch in batches:
+        if batch.is_empty():
+            continue
+        if clock is not None:
+            counts.late += batch.select((pl.col("start") < clock).sum()).item()
+        pool = pl.concat([*held, batch]).sort("start", maintain_order=True)
+        going, staying = pool.head(max(pool.height - held_rows, 0)), pool.tail(held_rows)
+        if going.height:
+            clock = pl.lit(going["start"].tail(1)).first()
+            # A row dated in the future would hold up all after it, so it goes as of now.
+            is_stuck = pl.col(_ROW) < batch[_ROW][-1] - 2 * held_rows
+            stuck = staying.filter(is_stuck).with_columns(start=clock)
+            counts.late += stuck.height
+            staying = staying.filter(~is_stuck)
+            yield pl.concat([going, stuck])
+        held = [staying]
+    yield from held
