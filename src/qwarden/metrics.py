@@ -95,6 +95,14 @@ class Curve(NamedTuple):
         """Average precision: steps, since straight lines between the points would flatter."""
         return float(np.diff(self.detection_rate) @ self.precision[1:])
 
+    def thinned(self, points: int) -> "Curve":
+        """About this many points, evenly spaced along a curve whose false alarms are in ratios."""
+        false_alarms = np.log10(self.false_alarm_rate.clip(1e-5)) / 5
+        way = self.detection_rate + self.false_alarm_rate + false_alarms
+        kept = np.searchsorted(way, np.linspace(way[0], way[-1], points)).clip(max=len(way) - 1)
+        kept = np.union1d(kept, (kept - 1).clip(0))
+        return Curve._make(values[kept] for values in self)
+
     def detection_at(self, false_alarm_rate: float) -> float:
         """The most attacks that any threshold catches within this rate of false alarms."""
         return float(self.detection_rate[self.false_alarm_rate <= false_alarm_rate].max())

@@ -1,0 +1,58 @@
+"""Stable-Baselines3's DQN on the flow game. Runs in the peers' environment; prints updates/s."""
+
+import sys
+import time
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3 import DQN
+
+EPISODE = 512
+
+
+class Flows(gymnasium.Env):
+    def __init__(self, features, labels):
+        self.features, self.labels = features, labels
+        self.observation_space = gymnasium.spaces.Box(0, 1, features.shape[1:])
+        self.action_space = gymnasium.spaces.Discrete(int(labels.max()) + 1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self._deal(), {}
+
+    def step(self, action):
+        reward = 1.0 if action == self.labels[self.row] else -1.0
+        self.steps += 1
+        return self._deal(), reward, self.steps == EPISODE, False, {}
+
+    def _deal(self):
+        self.row = self.np_random.integers(len(self.labels))
+        return self.features[self.row]
+
+
+def updates_per_second(game, threads):
+    torch.set_num_threads(threads)
+    agent = DQN(
+        "MlpPolicy",
+        game,
+        policy_kwargs={"net_arch": [60, 15]},
+        batch_size=32,
+        buffer_size=16_384,
+        learning_starts=0,
+        train_freq=1,
+        target_update_interval=100,
+        gamma=0.085,
+        device="cpu",
+    )
+    agent.learn(EPISODE)
+    began = time.perf_counter()
+    agent.learn(6 * EPISODE, reset_num_timesteps=False)
+    return 6 * EPISODE / (time.perf_counter() - began)
+
+
+if __name__ == "__main__":
+    data = np.load(sys.argv[1])
+    game = Flows(data["features"], data["labels"])
+    print(max(updates_per_second(game, threads) for threads in (1, 2)))

@@ -1,0 +1,74 @@
+"""`qwarden train` and `qwarden methods`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qwarden.cli.app import app
+from qwarden.cli.learning import ClassesOption, FalseAlarmsOption, SetOption, parsed_settings
+from qwarden.cli.options import (
+    BenignOption,
+    FormatOption,
+    InputsArgument,
+    JsonOption,
+    LabelOption,
+    LabelsOption,
+    MergeOption,
+)
+from qwarden.cli.terminal import print_json, print_table, printable
+
+
+@app.command()
+def train(
+    inputs: InputsArgument,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
+    method: Annotated[str, typer.Option(metavar="NAME", help="See `qwarden methods`.")] = "warden",
+    classes: ClassesOption = "family",
+    false_alarms: FalseAlarmsOption = None,
+    changes: SetOption = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+    labels: LabelsOption = None,
+    label: LabelOption = None,
+    benign: BenignOption = None,
+    format: FormatOption = None,
+    merge: MergeOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a detector on labelled traffic. If interrupted, the same command resumes."""
+    from qwarden.pipeline.train import train
+    from qwarden.tables.options import ReadOptions
+
+    model = train(
+        inputs,
+        output,
+        method=method,
+        classes=classes,
+        false_alarms=false_alarms,
+        settings=parsed_settings(changes),
+        seed=seed,
+        options=ReadOptions(format, label, benign, labels, merge),
+    )
+    if as_json:
+        print_json(model.summary())
+        return
+    rows = model.training.rows
+    print_table(["Class", "Rows"], [(name, f"{count:,}") for name, count in rows.items()])
+    print(printable(f"Trained {method} in {model.training.seconds:.1f} s, and wrote {output}"))
+
+
+@app.command()
+def methods(
+    method: Annotated[str | None, typer.Argument(help="Leave out to list the methods.")] = None,
+) -> None:
+    """List the methods of detection, or one method's settings."""
+    from qwarden.detectors.catalog import METHODS, method_named
+
+    if method is None:
+        print_table(["Method", "What it is"], [(name, m.summary) for name, m in METHODS.items()])
+        return
+    rows = [
+        (name, str(one.default).lower(), " ".join([one.help, " | ".join(one.choices)]))
+        for name, one in method_named(method).settings.declared().items()
+    ]
+    print_table(["Setting", "Default", "Meaning"], rows)

@@ -1,0 +1,50 @@
+"""Growing boosted trees with XGBoost. Scoring with `warden` never imports this."""
+
+import json
+import os
+from typing import Any
+
+# OpenMP's idle threads spin for so long that, on a busy machine, training takes ten times longer.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+import numpy as np
+import xgboost
+
+from qwarden.detectors.archive import Arrays
+from qwarden.detectors.contract import Examples
+from qwarden.detectors.trees import Tree, flatten
+from qwarden.progress import Report, progress
+
+
+class _Reporter(xgboost.callback.TrainingCallback):
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self._report = report
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        self._report(epoch + 1)
+        return False
+
+
+def boost(rows: Examples, classes: int, rounds: int, **parameters: Any) -> xgboost.Booster:
+    """With two classes there is one margin, the second class's; else there is one for each."""
+    goal: dict[str, Any] = {"objective": "multi:softprob", "num_class": classes}
+    if classes == 2:
+        goal = {"objective": "binary:logistic"}
+    bins = parameters.get("max_bin", 256)
+    matrix = xgboost.QuantileDMatrix(rows.x, rows.y, weight=rows.weight, max_bin=bins)
+    with progress("Growing trees", rounds) as report:
+        return xgboost.train(goal | parameters, matrix, rounds, callbacks=[_Reporter(report)])
+
+
+def boosted_trees(rows: Examples, classes: int, rounds: int, **parameters: Any) -> Arrays:
+    """The arrays of `Trees` that give a logit for each class."""
+    booster = boost(rows, classes, rounds, base_score=0.5, **parameters)  # so, no intercept
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    trees = []
+    for tree, output in zip(model["trees"], model["tree_info"], strict=True):
+        parts = "split_indices", "split_conditions", "left_children", "right_children"
+        feature, condition, left, right = (np.array(tree[part]) for part in parts)
+        output = 1 if classes == 2 else output
+        trees.append(Tree(feature, condition, left, right, condition[:, None], output))
+    return flatten(trees)

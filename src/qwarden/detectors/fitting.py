@@ -1,0 +1,150 @@
+"""From a labelled data set to a model, the same way for every method."""
+
+import hashlib
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+
+from qwarden.detectors.catalog import method_named
+from qwarden.detectors.contract import BENIGN, Codes, Examples, Floats, Lesson
+from qwarden.detectors.journal import Journal
+from qwarden.detectors.model import Model, Profile, Training
+from qwarden.detectors.settings import Settings
+from qwarden.detectors.validation import held_out
+from qwarden.errors import QwardenError
+from qwarden.features.preparation import Preparation
+from qwarden.features.recipes import recipe_named
+from qwarden.tables import dataset
+from qwarden.tables.dataset import Dataset, Level
+from qwarden.tables.names import listed
+
+_CEILING_ON_FLOWS, _CEILING_ON_TABLES = 0.001, 0.01
+_PROFILE_ROWS = 50_000
+
+
+def checked_settings(
+    method: str,
+    settings: Mapping[str, Any] | None = None,
+    classes: str = "family",
+    false_alarms: float | None = None,
+    seed: int = 0,
+) -> Settings:
+    """Refuse a bad request at once, before any data is read."""
+    if classes not in get_args(Level):
+        raise QwardenError(f"classes must be binary, family or label, not {classes!r}")
+    if false_alarms is not None and not 0 <= false_alarms < 1:
+        raise QwardenError(f"the false-alarm rate is a share, such as 0.01, not {false_alarms:g}")
+    if not 0 <= seed < 2**31:
+        raise QwardenError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
+    chosen = method_named(method).settings.of(settings or {})
+    recipe_named(chosen.preparation)
+    return chosen
+
+
+def fit(
+    data: Dataset,
+    method: str = "warden",
+    *,
+    classes: Level = "family",
+    false_alarms: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    validation: Dataset | None = None,
+    checkpoint: Path | None = None,
+) -> Model:
+    """Train a method. Given `validation` rows pick checkpoints and thresholds, and teach nothing.
+
+    A `weight` column that is not a feature says how often to draw a row within its class. With
+    `checkpoint`, an interrupted run resumes from that file; the caller removes it afterwards.
+    """
+    began = time.perf_counter()
+    chosen = checked_settings(method, settings, classes, false_alarms, seed)
+    kind, names = method_named(method), _class_names(data, classes)
+    if false_alarms is None and kind.keeps_a_ceiling:
+        false_alarms = _CEILING_ON_FLOWS if data.extractor == "qwarden" else _CEILING_ON_TABLES
+
+    preparation = Preparation.fit(data, chosen.preparation)
+    labels = data.classes("label")
+    rows = _examples(data, preparation, classes, names, labels)
+    training, checking = rows, rows.take(slice(0))
+    if validation is not None:
+        checking = _examples(validation, preparation, classes, names, labels)
+    elif kind.validates or false_alarms is not None:
+        mask = held_out(data, rows.y, rows.weight, chosen.validation, seed)
+        training, checking = rows.take(~mask), rows.take(mask)
+    if (kind.validates or false_alarms is not None) and BENIGN not in checking.y:
+        raise QwardenError("there are too few distinct benign rows to hold some out for validation")
+
+    run = method, chosen, seed, false_alarms
+    journal = Journal(seed, checkpoint, _fingerprint(run, training, checking) if checkpoint else "")
+    origins = _origins(preparation)
+    lesson = Lesson(
+        training, checking, validation is None, len(names), origins, false_alarms, journal
+    )
+    detector = kind.fit(lesson, chosen)
+
+    counts = dict(zip(names, np.bincount(rows.y).tolist(), strict=True))
+    seconds = round(time.perf_counter() - began, 2)
+    record = Training(
+        method, asdict(chosen), seed, false_alarms, counts, labels, seconds, journal.curves
+    )
+    profile = _profile(rows, journal.rng("profile"))
+    return Model(detector, preparation, tuple(names), classes, data.extractor, profile, record)
+
+
+def _class_names(data: Dataset, level: Level) -> list[str]:
+    names = data.classes(level)
+    if dataset.BENIGN not in names:
+        raise QwardenError(
+            f"no row is benign (the classes are {listed(names)}); add benign traffic, or name its "
+            "label with --benign"
+        )
+    if len(names) == 1:
+        raise QwardenError("every row is benign; add labelled attacks to train on")
+    return names
+
+
+def _examples(
+    data: Dataset, preparation: Preparation, level: Level, names: list[str], labels: list[str]
+) -> Examples:
+    """The rows of the classes in `names`. Weights come to average 1 within each class."""
+    y = data.codes(level, names)
+    if (y < 0).any():
+        data, y = data.take(y >= 0), y[y >= 0]
+    weight = np.ones(len(y))
+    if "weight" in data.frame and "weight" not in data.features:
+        weight = data.frame["weight"].cast(pl.Float64, strict=False).fill_null(1).to_numpy()
+        if not (np.isfinite(weight) & (weight > 0)).all():
+            raise QwardenError("every value in the weight column must be a positive number")
+        weight = weight * np.bincount(y)[y] / np.bincount(y, weight)[y]
+    kind = data.codes("label", labels) + 1
+    return Examples(preparation.transform(data.frame), y, weight.astype(np.float32), kind)
+
+
+def _origins(preparation: Preparation) -> Codes:
+    """Flags are named `column=value` or `column:bitN`."""
+    columns = [
+        re.split("[=:]", name)[0] if is_flag else name
+        for name, is_flag in zip(preparation.names, preparation.indicators, strict=True)
+    ]
+    return np.unique(columns, return_inverse=True)[1].astype(np.int32)
+
+
+def _profile(rows: Examples, rng: np.random.Generator) -> Profile:
+    benign: Floats = np.sort(rows.x[rows.draw(rng, _PROFILE_ROWS, BENIGN)].T.copy(), axis=1)
+    quantiles = [benign[:, int(share * _PROFILE_ROWS)] for share in (0.01, 0.05, 0.5, 0.95, 0.99)]
+    return Profile._make(np.array([rows.x.min(axis=0), *quantiles, rows.x.max(axis=0)]))
+
+
+def _fingerprint(run: object, *examples: Examples) -> str:
+    digest = hashlib.sha256(repr(run).encode())
+    for rows in examples:
+        for column in rows:
+            digest.update(np.ascontiguousarray(column).data)
+    return digest.hexdigest()

@@ -1,0 +1,66 @@
+"""From evidence to verdicts, under a ceiling on false alarms."""
+
+import logging
+import math
+
+import numpy as np
+
+from qwarden.detectors.contract import Codes, Examples, Floats
+from qwarden.jit import kernel
+
+log = logging.getLogger(__name__)
+
+_JUST_UNDER_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+
+
+def likeliest_attack(logits: Floats) -> tuple[Codes, Floats]:
+    """For [classes, rows]: each row's likeliest attack, and by how much it leads benign."""
+    attack, lead = np.empty(logits.shape[1], np.int32), np.empty(logits.shape[1], np.float32)
+    _likeliest_attack(np.ascontiguousarray(logits, np.float32), attack, lead)
+    return attack, lead
+
+
+@kernel
+def _likeliest_attack(logits: Floats, attack: Codes, lead: Floats) -> None:
+    for row in range(len(lead)):
+        attack[row], lead[row] = 1, logits[1, row]
+    for label in range(2, len(logits)):
+        for row in range(len(lead)):
+            better = logits[label, row] > lead[row]
+            attack[row] = label if better else attack[row]
+            lead[row] = max(logits[label, row], lead[row])
+    for row in range(len(lead)):
+        lead[row] -= logits[0, row]
+
+
+def score_of(margin: Floats) -> Floats:
+    """The logistic of a margin over a threshold: at least 0.5 exactly when that is positive."""
+    score: Floats = 1 / (1 + np.exp(-margin.clip(-80, 80)))
+    return np.where(margin > 0, score, np.minimum(score, _JUST_UNDER_HALF))
+
+
+def lowest_threshold(evidence: Floats, weight: Floats, ceiling: float) -> float:
+    """The lowest threshold that at most `ceiling` of benign rows like these would exceed.
+
+    A row yet to come counts as one more false alarm (a conformal bound), so few rows are no
+    licence for a low threshold.
+
+    >>> lowest_threshold(np.arange(99.0), np.ones(99), ceiling=0.05)
+    94.0
+    """
+    order = np.argsort(-evidence)
+    typical = weight.mean(dtype=np.float64)
+    allowed = ceiling * typical * (len(weight) + 1) - typical
+    exceeding = np.searchsorted(np.cumsum(weight[order], dtype=np.float64), allowed + 1e-9, "right")
+    return float(evidence[order[min(exceeding, len(order) - 1)]])
+
+
+def held_out_benign(validation: Examples, ceiling: float) -> Examples:
+    """The rows that thresholds are set on, with a warning if they cannot vouch for the ceiling."""
+    benign = validation.take(validation.y == 0)
+    if ceiling and len(benign.y) + 1 < (needed := math.ceil(1 / ceiling)):
+        log.warning(
+            f"only {len(benign.y):,} benign rows are held out, and it takes {needed:,} to vouch "
+            f"for {ceiling * 100:g}% false alarms; train on more benign traffic"
+        )
+    return benign

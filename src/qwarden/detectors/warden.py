@@ -1,0 +1,139 @@
+"""`warden`: an agent, boosted trees and a novelty score, asked two questions in turn.
+
+Is this an attack that we know? The trees and the agent answer, and name it. If not, is it
+suspicious? Three witnesses vote: the agent and a second set of trees, which have both met attacks
+in disguise, and the novelty score, which has met only benign traffic. That verdict is `unknown`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from qwarden.detectors.archive import Arrays, within
+from qwarden.detectors.contract import UNKNOWN, Codes, Detector, Floats, Judgement, Lesson, require
+from qwarden.detectors.dense import DenseNetwork
+from qwarden.detectors.dqn import DqnSettings
+from qwarden.detectors.novelty import Novelty
+from qwarden.detectors.settings import like, setting
+from qwarden.detectors.thresholds import likeliest_attack, score_of
+from qwarden.detectors.trees import Trees
+from qwarden.errors import QwardenError
+from qwarden.rl.layers import from_arrays
+
+_ROUNDS = (0, 10_000)
+
+
+@dataclass(frozen=True)
+class WardenSettings(DqnSettings):
+    preparation: str = like(DqnSettings, "preparation", "default")
+    validation: float = like(DqnSettings, "validation", 0.15)
+    hidden: int = like(DqnSettings, "hidden", 64)
+    latent: int = like(DqnSettings, "latent", 32)
+    head: Literal["softmax", "linear", "logistic"] = like(DqnSettings, "head", "logistic")
+    episodes: int = like(DqnSettings, "episodes", 16)
+    lanes: int = like(DqnSettings, "lanes", 64)
+    gamma: float = like(DqnSettings, "gamma", 0.0)
+    agent_epsilon: float = like(DqnSettings, "agent_epsilon", 0.3)
+    learning_rate: float = like(DqnSettings, "learning_rate", 3e-3)
+    decay: bool = like(DqnSettings, "decay", True)
+    batch: int = like(DqnSettings, "batch", 128)
+    replay: int = like(DqnSettings, "replay", 32_768)
+    epsilon: float = like(DqnSettings, "epsilon", 0.5)
+    credit: Literal["seen", "dealt"] = like(DqnSettings, "credit", "dealt")
+    autoencoder: bool = like(DqnSettings, "autoencoder", False)
+    generated: float = like(DqnSettings, "generated", 0.0)
+
+    agent: bool = setting(True, "Train the agent.")
+    trees: int = setting(
+        50, "Rounds of trees for known attacks; 0 for none.", allowed=_ROUNDS, search=(10, 200)
+    )
+    lookout: int = setting(
+        60, "Trees that look for disguised attacks; 0 for none.", allowed=_ROUNDS
+    )
+    depth: int = setting(6, "Depth of the trees.", allowed=(1, 16), search=(3, 10))
+    novelty: int = setting(
+        128, "Components of the mixture of benign traffic; 0 for none.", allowed=(0, 4096)
+    )
+    unknown: bool = setting(True, "Flag suspicious rows that match no known attack.")
+    disguises: float = setting(
+        0.35, "Share of attacks met in disguise.", allowed=(0, 0.9), search=(0, 0.6)
+    )
+    balance: float = setting(
+        0.5, "How far rare labels are weighed up, 0 to 1.", allowed=(0, 1), search=(0, 1)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.agent or self.trees):
+            raise QwardenError("with agent=false and trees=0, nothing could name an attack")
+
+
+# The agent's say beside the trees'. It is the better guide to attacks that neither has seen.
+_SAY_ON_KNOWN = np.float32(0.15)
+_SAY_ON_UNKNOWN = np.float32(2.0)
+
+
+class Evidence(NamedTuple):
+    attack: Codes  # the likeliest known attack
+    lead: Floats  # by how much it leads benign
+    resembles: Codes  # the likeliest class, should the row be a new attack
+    witnesses: Floats  # [3, rows]: the agent, the lookout and the novelty score; 0 if absent
+
+
+class Warden(Detector):
+    settings = WardenSettings
+    validates = keeps_a_ceiling = True
+
+    def __init__(self, arrays: Arrays, features: int, classes: int) -> None:
+        super().__init__(arrays, features, classes)
+        network = from_arrays(arrays, "agent")
+        trees, lookout, novelty = (within(arrays, part) for part in ("trees", "lookout", "novelty"))
+        require(network or trees, "neither an agent nor trees")
+        self._agent = DenseNetwork(network, features, classes) if network else None
+        self._trees = Trees(trees, features, classes) if trees else None
+        self._lookout = Trees(lookout, features, 2) if lookout else None
+        self._novelty = Novelty(novelty, features) if novelty else None
+        self._votes = arrays["votes"].astype(np.float32).reshape(3)
+        self._known_bar, self._suspicion_bar = arrays["thresholds"].astype(np.float32).reshape(2)
+
+    @classmethod
+    def fit(cls, lesson: Lesson, settings: WardenSettings) -> Self:
+        from qwarden.detectors.warden_training import calibrate, train_parts
+
+        shape = lesson.training.x.shape[1], lesson.classes
+        parts = train_parts(lesson, settings)
+        rough = cls(parts | {"votes": np.zeros(3), "thresholds": np.zeros(2)}, *shape)
+        return cls(parts | calibrate(rough.evidence, lesson, settings), *shape)
+
+    def evidence(self, x: Floats) -> Evidence:
+        witnesses = np.zeros((3, len(x)), np.float32)
+        if self._agent:
+            q = self._agent(x)
+            attack, lead = resembles, witnesses[0] = likeliest_attack(q)
+        if self._trees and self._agent:
+            logits = self._trees(x)
+            attack, lead = likeliest_attack(logits + _SAY_ON_KNOWN * q)
+            resembles, _ = likeliest_attack(logits + _SAY_ON_UNKNOWN * q)
+        elif self._trees:
+            attack, lead = resembles, _ = likeliest_attack(self._trees(x))
+        if self._lookout:
+            witnesses[1] = self._lookout(x)[1]
+        if self._novelty:
+            witnesses[2] = self._novelty(x)
+        return Evidence(attack, lead, resembles, witnesses)
+
+    def judge(self, x: Floats) -> Judgement:
+        attack, lead, resembles, witnesses = self.evidence(x)
+        margin = lead - self._known_bar
+        known = margin > 0
+        if self._votes.any():
+            margin = np.maximum(margin, suspicion(witnesses, self._votes) - self._suspicion_bar)
+        hostile = margin > 0
+        verdict = np.where(known, attack, np.int32(UNKNOWN)) * hostile
+        return Judgement(verdict, np.where(known, attack, resembles) * hostile, score_of(margin))
+
+
+def suspicion(witnesses: Floats, votes: Floats) -> Floats:
+    total: Floats = (votes[:, None] * witnesses).sum(axis=0)
+    return total

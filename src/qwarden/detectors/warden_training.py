@@ -1,0 +1,108 @@
+"""Training `warden`'s parts, and setting its thresholds on rows that none of them has met."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qwarden.detectors.archive import Arrays, grouped
+from qwarden.detectors.contract import BENIGN, Examples, Floats, Lesson
+from qwarden.detectors.disguises import disguised
+from qwarden.detectors.novelty import fit_mixture
+from qwarden.detectors.thresholds import held_out_benign, lowest_threshold
+from qwarden.detectors.warden import Evidence, WardenSettings, suspicion
+from qwarden.rl.layers import to_arrays
+
+_MOST_DISGUISES = 120_000
+_LOOKOUT_DISGUISES = 20_000
+_MIXTURE_ROWS = 40_000
+_REHEARSAL_ROWS = 10_000
+_VOTES = np.array([1, 1, 1.5])  # the agent, the lookout, the novelty score
+_WORTH_OF_CEILING = 0.05  # spending all of it must catch this many more of the disguised attacks
+
+
+def train_parts(lesson: Lesson, settings: WardenSettings) -> Arrays:
+    rows, once = lesson.training.balanced(settings.balance), lesson.journal.once
+    parts: dict[str, Arrays] = {}
+    if settings.trees:
+        parts["trees"] = once("trees", lambda: _known_trees(lesson, settings))
+    if settings.unknown and settings.lookout:
+        parts["lookout"] = once("lookout", lambda: _lookout(lesson, settings, rows))
+    if settings.unknown and settings.novelty:
+        parts["novelty"] = once("novelty score", lambda: _mixture(lesson, settings))
+    if not settings.agent:
+        return grouped(**parts)
+
+    from qwarden.detectors.agent import train_agent
+
+    dealt = _with_disguises(lesson, settings, rows, min(_MOST_DISGUISES, 4 * len(rows.y)))
+    return grouped(**parts) | to_arrays(train_agent(lesson, settings, dealt), "agent")
+
+
+def _known_trees(lesson: Lesson, settings: WardenSettings) -> Arrays:
+    from qwarden.detectors.boosting import boosted_trees
+
+    rows = lesson.training
+    if lesson.spare_validation:  # thresholds need only its benign rows, and rare attacks are dear
+        rows = rows.joined(lesson.validation.take(lesson.validation.y != BENIGN))
+    rows = rows.balanced(settings.balance)
+    growth = {"max_depth": settings.depth, "colsample_bynode": 0.5, "seed": lesson.journal.seed}
+    return boosted_trees(rows, lesson.classes, settings.trees, **growth)
+
+
+def _lookout(lesson: Lesson, settings: WardenSettings, rows: Examples) -> Arrays:
+    from qwarden.detectors.boosting import boosted_trees
+
+    rows = _with_disguises(lesson, settings, rows, _LOOKOUT_DISGUISES)
+    growth = {"max_depth": settings.depth, "colsample_bytree": 0.5, "seed": lesson.journal.seed}
+    return boosted_trees(rows._replace(y=rows.y.clip(0, 1)), 2, settings.lookout, **growth)
+
+
+def _mixture(lesson: Lesson, settings: WardenSettings) -> Arrays:
+    rows, rng = lesson.training, lesson.journal.rng("novelty score")
+    spans = np.ptp(rows.x, axis=0)
+    benign = rows.x[rows.draw(rng, _MIXTURE_ROWS, BENIGN)]
+    return fit_mixture(benign, np.where(spans > 0, spans, 1), settings.novelty, rng)
+
+
+def _with_disguises(
+    lesson: Lesson, settings: WardenSettings, rows: Examples, count: int
+) -> Examples:
+    if not settings.disguises:
+        return rows
+    extra = disguised(rows, lesson.origins, count, lesson.journal.rng("disguises", count))
+    return rows.mixed_with(extra, settings.disguises)
+
+
+def calibrate(
+    evidence_of: Callable[[Floats], Evidence], lesson: Lesson, settings: WardenSettings
+) -> Arrays:
+    """The witnesses' votes and the two thresholds, which share the ceiling."""
+    ceiling = lesson.false_alarms or 0.0
+    benign = held_out_benign(lesson.validation, ceiling)
+    usual = evidence_of(benign.x)
+    known_bar = max(0.0, lowest_threshold(usual.lead, benign.weight, ceiling))
+
+    # A witness's unit is the distance between its usual high and its rare high on benign rows.
+    high, rare = np.quantile(usual.witnesses, [0.9, 0.99], axis=1)
+    unit = np.maximum(rare - high, 1.0)
+    votes = (_VOTES / unit * usual.witnesses.any(axis=1) * settings.unknown).astype(np.float32)
+
+    def suspicions(evidence: Evidence) -> Floats:
+        return np.where(evidence.lead > known_bar, np.inf, suspicion(evidence.witnesses, votes))
+
+    rows = lesson.validation if lesson.validation.y.any() else lesson.training
+    rng = lesson.journal.rng("rehearsal")
+    rehearsal = disguised(rows.balanced(settings.balance), lesson.origins, _REHEARSAL_ROWS, rng)
+    suspicion_bar = _worthwhile_threshold(
+        suspicions(usual), benign.weight, suspicions(evidence_of(rehearsal.x)), ceiling
+    )
+    return {"votes": votes, "thresholds": np.array([known_bar, suspicion_bar], np.float32)}
+
+
+def _worthwhile_threshold(benign: Floats, weight: Floats, hostile: Floats, ceiling: float) -> float:
+    """Spend only as much of the ceiling as pays for itself in attacks caught."""
+    spent = np.linspace(0, 1, 21)
+    bars = np.array([lowest_threshold(benign, weight, share * ceiling) for share in spent])
+    bars = np.minimum(bars, benign[np.isfinite(benign)].max())
+    caught = (hostile > bars[:, None]).mean(axis=1)
+    return float(bars[np.argmax(caught - _WORTH_OF_CEILING * spent)])
