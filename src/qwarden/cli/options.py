@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from qwarden.flows.settings import FlowSettings
+
 InputsArgument = Annotated[
     list[Path],
     typer.Argument(
@@ -33,3 +35,21 @@ MergeOption = Annotated[
     bool, typer.Option("--merge", help="Read the inputs as one stream: rotated captures or logs.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+FLOW_DEFAULTS = FlowSettings()
+IdleOption = Annotated[
+    float, typer.Option("--idle", metavar="SECONDS", help="Silence that ends a flow.")
+]
+TcpIdleOption = Annotated[
+    float,
+    typer.Option("--tcp-idle", metavar="SECONDS", help="The same, for an open TCP connection."),
+]
+ActiveOption = Annotated[
+    float, typer.Option("--active", metavar="SECONDS", help="Age at which a flow starts a new row.")
+]
+MaxFlowsOption = Annotated[
+    int, typer.Option("--max-flows", metavar="N", help="Open flows; past it, the oldest closes.")
+]
+DedupeOption = Annotated[
+    bool, typer.Option("--dedupe", help="Drop a mirror port's second copy of each packet.")
+]

@@ -16,4 +16,9 @@ def duration(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select(duration=(pl.col("end") - pl.col("start")).dt.total_microseconds() / 1e6)
 
 
-DERIVATIONS = {"duration": Derivation(("start", "end"), duration)}
+def derivation(name: str) -> Derivation:
+    if name == "portable":
+        from qwarden.features import portable  # loads Numba, which a plain table can do without
+
+        return Derivation(portable.REQUIRED, portable.portable_features)
+    return {"duration": Derivation(("start", "end"), duration)}[name]

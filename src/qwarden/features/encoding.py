@@ -30,7 +30,7 @@ class OneHot(Step):
         return cls({name: values for name, values in seen.items() if len(values) <= most})
 
     def apply(self, columns: Columns) -> Columns:
-        flags = {}
+        flags: dict[str, Flags] = {}
         for name, values in self.values.items():
             codes = _codes(columns.categories[name], values)
             flags |= {f"{name}={value}": codes == code for code, value in enumerate(values)}
@@ -109,7 +109,7 @@ class Bits(Step):
         return cls({name: 16 for name in PORTS if name in columns.numbers})
 
     def apply(self, columns: Columns) -> Columns:
-        flags = {}
+        flags: dict[str, Flags] = {}
         for name, width in self.widths.items():
             flags |= _bits(name, columns.numbers[name], width)
         return columns.without(self.widths).with_flags(flags)

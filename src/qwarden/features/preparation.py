@@ -1,6 +1,7 @@
 """From rows to the matrix that a detector sees, by steps fitted on training rows only."""
 
 import os
+import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -11,10 +12,12 @@ import polars as pl
 
 from qwarden.errors import QwardenError
 from qwarden.features.columns import Columns, Flags, Floats
-from qwarden.features.derived import DERIVATIONS
+from qwarden.features.derived import derivation
 from qwarden.features.recipes import Recipe, recipe_named
 from qwarden.features.selection import Drop
 from qwarden.features.step import Step
+from qwarden.flows.schema import EXTRACTOR
+from qwarden.tables import values
 from qwarden.tables.dataset import Dataset
 from qwarden.tables.names import listed
 
@@ -26,7 +29,7 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    derivations: tuple[str, ...]  # keys of DERIVATIONS
+    derivations: tuple[str, ...]  # made before the steps
     columns: tuple[str, ...]  # what the steps start from, read or derived
     categorical: tuple[str, ...]
     inputs: tuple[str, ...]  # what a frame must have
@@ -55,7 +58,7 @@ class Preparation:
             raise QwardenError("no feature varies from row to row, so there is nothing to learn")
 
         unused = {name for step in steps if isinstance(step, Drop) for name in step.reasons}
-        required = [name for kind in derivations for name in DERIVATIONS[kind].required]
+        required = [name for kind in derivations for name in derivation(kind).required]
         return cls(
             derivations=derivations,
             columns=tuple(name for name in frame.columns if name not in unused),
@@ -71,11 +74,21 @@ class Preparation:
         """Which of the matrix's columns are one-hot flags or bits."""
         return np.arange(len(self.names)) >= self.amounts
 
+    @property
+    def origins(self) -> tuple[str, ...]:
+        """The column behind each of the matrix's: `service` for `service=http`."""
+        return tuple(re.sub(r"=.*|:bit\d+$", "", name) for name in self.names)
+
     def transform(self, frame: pl.DataFrame) -> Floats:
         """A float32 matrix [rows, names]. Columns are found by name; others are ignored."""
         if missing := [name for name in self.inputs if name not in frame]:
             raise QwardenError(f"the input lacks columns that the model needs: {listed(missing)}")
         frame = frame.with_columns(_derive(frame, self.derivations))[list(self.columns)]
+        frame = frame.with_columns(
+            values.numbers(frame[name], pl.Float32, mark=".")
+            for name, dtype in frame.schema.items()
+            if dtype == pl.String and name not in self.categorical
+        )
         matrix = np.empty((frame.height, len(self.names)), np.float32)
 
         def fill(start: int) -> None:
@@ -119,16 +132,17 @@ class Preparation:
                 name: tuple(value) if isinstance(value, list) else value
                 for name, value in description.items()
             }
-            steps = [_restore_step(n, step, arrays) for n, step in enumerate(fields["steps"])]
-            preparation = cls(**fields | {"steps": tuple(steps)})
+            steps = enumerate(fields["steps"])
+            fields["steps"] = tuple(_restore_step(number, step, arrays) for number, step in steps)
+            preparation = cls(**fields)
             preparation._try_blank_row()
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise QwardenError(f"the model's preparation is damaged ({error!r})") from None
         return preparation
 
     def _try_blank_row(self) -> None:
-        if unknown := set(self.derivations) - set(DERIVATIONS):
-            raise KeyError(unknown)
+        for name in self.derivations:
+            derivation(name)
         blank = pl.DataFrame({name: [None] for name in self.columns})
         self._fill(np.empty((1, len(self.names)), np.float32), blank)
 
@@ -144,7 +158,7 @@ def _starting_point(training: Dataset, recipe: Recipe) -> tuple[tuple[str, ...],
     """The derivations to make, and the columns to take as they are."""
     frame = training.frame
     also = [name for name in recipe.also if name in frame and name not in training.features]
-    if recipe.portable and training.extractor == "qwarden" and "portable" in DERIVATIONS:
+    if recipe.portable and training.extractor == EXTRACTOR:
         return ("portable",), also
     timed = frame.schema.get("start") == frame.schema.get("end") == pl.Datetime
     derivations = ("duration",) if timed and "duration" not in training.features else ()
@@ -152,4 +166,4 @@ def _starting_point(training: Dataset, recipe: Recipe) -> tuple[tuple[str, ...],
 
 
 def _derive(frame: pl.DataFrame, derivations: tuple[str, ...]) -> list[pl.Series]:
-    return [column for kind in derivations for column in DERIVATIONS[kind].derive(frame)]
+    return [column for kind in derivations for column in derivation(kind).derive(frame)]

@@ -20,17 +20,8 @@ class Recipe:
 # The "discrete" features of Yang's Table 5.9. NSL-KDD has none of them.
 _YANG_COUNTS = ("fwd_packets", "bwd_packets", "fwd_payload_bytes", "fwd_packet_length_max")
 
-_DEFAULT = Recipe(
-    (
-        Finite.fit,
-        Drop.fit_constant,
-        Bits.fit_ports,
-        Log.fit,
-        OneHot.fit,
-        Hash.fit,
-        partial(Standard.fit, reach=10),
-    )
-)
+_LOGARITHMS = (Finite.fit, Drop.fit_constant, Bits.fit_ports, Log.fit, OneHot.fit, Hash.fit)
+_DEFAULT = Recipe((*_LOGARITHMS, partial(Standard.fit, reach=10)))
 _RUENSUKONT = Recipe(
     (Finite.fit, Bits.fit_ports, Hash.fit, Drop.fit_constant, Drop.fit_correlated, MinMax.fit),
     also=PORTS,
@@ -38,6 +29,7 @@ _RUENSUKONT = Recipe(
 
 RECIPES = {
     "default": _DEFAULT,
+    "log": Recipe((*_LOGARITHMS, partial(MinMax.fit, saturates=False))),
     "ports": replace(_DEFAULT, also=("dst_port",)),
     "strict": replace(_DEFAULT, steps=(Drop.fit_leaking, *_DEFAULT.steps)),
     "yang": Recipe(

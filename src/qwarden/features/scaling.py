@@ -9,7 +9,7 @@ from qwarden.features.columns import Columns, Floats
 from qwarden.features.step import Step
 
 _MEDIAN_ROWS = 50_000
-_LARGEST = 1e30  # leaves room in single precision for the steps that follow
+_LARGEST = 1e30  # more counts as infinite, so that later steps cannot overflow single precision
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,17 @@ class Finite(Step):
         return columns.map_numbers(self._fill)
 
     def _fill(self, name: str, x: Floats) -> Floats:
-        if np.isfinite(x).all():
+        if x.min(initial=0) >= -_LARGEST and x.max(initial=0) <= _LARGEST:  # false for NaN too
             return x
         lowest, median, highest = self.fills[name]
-        return np.nan_to_num(x, nan=median, neginf=lowest, posinf=highest)
+        odd = np.flatnonzero(~(np.abs(x) <= _LARGEST))
+        filled = x.copy()
+        filled[odd] = np.select([x[odd] > 0, x[odd] < 0], [highest, lowest], median)
+        return filled
 
 
 def _extremes_and_median(x: Floats) -> list[float]:
-    finite = np.isfinite(x)
+    finite = np.abs(x) <= _LARGEST
     x = x if finite.all() else x[finite]
     if not len(x):
         return [0.0, 0.0, 0.0]
@@ -61,23 +64,24 @@ def _signed_log(x: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class MinMax(Step):
-    """The training range becomes 0 to 1, and values beyond it saturate."""
+    """The training range becomes 0 to 1. Values beyond it saturate, or else show how far out."""
 
     ranges: dict[str, list[float]]
+    saturates: bool
 
     @classmethod
-    def fit(cls, columns: Columns) -> Self:
-        return cls({name: [float(x.min()), float(x.max())] for name, x in columns.numbers.items()})
+    def fit(cls, columns: Columns, saturates: bool = True) -> Self:
+        ranges = {name: [float(x.min()), float(x.max())] for name, x in columns.numbers.items()}
+        return cls(ranges, saturates)
 
     def apply(self, columns: Columns) -> Columns:
         return columns.map_numbers(self._scale)
 
     def _scale(self, name: str, x: Floats) -> Floats:
         lowest, highest = self.ranges[name]
-        y: Floats = x.clip(lowest, highest)
-        y -= lowest
-        y /= min(highest - lowest, _LARGEST) or 1.0
-        return y.clip(0, 1, out=y)
+        y: Floats = (x.clip(lowest, highest) if self.saturates else x) - np.float32(lowest)
+        y /= np.float32(highest) - np.float32(lowest) or 1
+        return y
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,8 @@ class Split(NamedTuple):
 def given(train: Dataset, test: Dataset) -> Split:
     """Someone else's split, left as it is. Its overlap is counted and reported."""
     shared = [name for name in train.features if name in test.frame]
-    keys = [row_keys(side.frame, shared) for side in (test, train)] if shared else [[], []]
-    if overlap := int(np.isin(*keys).sum()):
+    repeated = shared and np.isin(row_keys(test.frame, shared), row_keys(train.frame, shared))
+    if overlap := int(np.count_nonzero(repeated)):
         log.warning(f"{overlap:,} of {len(test):,} test rows have a training row's features")
     return Split(train, test, overlap)
 

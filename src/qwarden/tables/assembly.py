@@ -1,6 +1,7 @@
 """From streams of rows to one labelled data set."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,7 +14,7 @@ from qwarden.tables import generic
 from qwarden.tables.dataset import ANNOTATIONS, BENIGN, Dataset
 from qwarden.tables.discovery import Stream
 from qwarden.tables.logs.flow_file import FLOW_FILE
-from qwarden.tables.names import key, listed, plain
+from qwarden.tables.names import listed, plain
 from qwarden.tables.options import ReadOptions
 from qwarden.tables.schema import IDENTITY
 from qwarden.tables.stored import StoredTable
@@ -22,7 +23,7 @@ from qwarden.tables.table import Table
 log = logging.getLogger(__name__)
 
 _NOT_IN_ALL = "some of the files lack it"
-_TWO_VALUED = {"0", "false", "no"}  # benign only where the other value is their opposite
+_TWO_VALUED = {"0", "false", "no"}
 
 
 class Annotated:
@@ -35,20 +36,20 @@ class Annotated:
 
             self.rules = LabelRules(options.labels, options.benign)
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def batches(self) -> Iterator[tuple[Stream, pl.DataFrame]]:
         """Every row, labelled or not."""
         sizes = [sum(source.size or 0 for source in stream.inputs) for stream in self.streams]
         with progress("Reading", sum(sizes) or None) as report:
             for number, stream in enumerate(self.streams):
                 before = sum(sizes[:number])
                 for batch in stream.batches():
-                    yield self.annotate(stream, batch)
+                    yield stream, self._annotate(stream, batch)
                     report(before + sum(source.position for source in stream.inputs))
 
     def labelled(self, *, quietly: bool = False) -> Iterator[pl.DataFrame]:
         """The rows that have a label. The others are counted."""
         kept = unlabelled = 0
-        for batch in self.batches():
+        for _, batch in self.batches():
             unlabelled += batch["label"].null_count()
             if batch["label"].null_count() < batch.height:
                 kept += batch["label"].count()
@@ -59,7 +60,7 @@ class Annotated:
             report = log.info if self.rules else log.warning
             report(f"{unlabelled:,} rows have no label and are left out; {kept:,} remain")
 
-    def annotate(self, stream: Stream, batch: pl.DataFrame) -> pl.DataFrame:
+    def _annotate(self, stream: Stream, batch: pl.DataFrame) -> pl.DataFrame:
         if self.rules and "file" in batch:
             files = batch.partition_by("file")
             batch = pl.concat(self.rules.label(rows, [rows["file"][0]]) for rows in files)
@@ -90,22 +91,32 @@ def common_extractor(streams: Sequence[Stream]) -> str:
     return first.extractor
 
 
-def assemble(streams: Sequence[Stream], batches: Iterable[pl.DataFrame]) -> Dataset:
-    """The features are the columns that every file has, and that no file's schema leaves out."""
+def features_in(stream: Stream, frame: pl.DataFrame) -> list[str]:
+    """The columns of a stream's rows that its schema allows a detector to learn from."""
+    schema = stream.schema if isinstance(stream, StoredTable) else FLOW_FILE
+    return [name for name in frame.columns if schema.is_feature(name) and name not in ANNOTATIONS]
+
+
+def assemble(
+    streams: Sequence[Stream], batches: Iterable[pl.DataFrame], shapes: Sequence[pl.DataFrame] = ()
+) -> Dataset:
+    """The features are the columns that every batch has, and that no file's schema leaves out.
+
+    If the batches have been joined already, `shapes` are frames with the columns that each had.
+    """
     frames = list(batches)
-    shared = set.intersection(*(set(frame.columns) for frame in frames))
+    if not frames:
+        raise QwardenError(f"{streams[0].name}: it holds no flows")
+    shared = set.intersection(*(set(frame.columns) for frame in shapes or frames))
     frame = pl.concat(frames, how="diagonal_relaxed")
     tables = [stream for stream in streams if isinstance(stream, Table)]
     extractor = common_extractor(streams)
     left_out = {name: why for table in tables for name, why in table.left_out.items()}
     if extractor == flows.EXTRACTOR:
-        schemas = [FLOW_FILE]
         left_out |= {name: IDENTITY for name in (*FLOW_FILE.identity, "flow_id") if name in frame}
-    else:
-        schemas = [table.schema for table in tables]
 
-    usable = [name for name in frame.columns if name not in left_out and name not in ANNOTATIONS]
-    usable = [name for name in usable if any(schema.is_feature(name) for schema in schemas)]
+    allowed = {name for stream in streams for name in features_in(stream, frame)}
+    usable = [name for name in frame.columns if name in allowed and name not in left_out]
     if lacking := [name for name in usable if name not in shared]:
         left_out |= dict.fromkeys(lacking, _NOT_IN_ALL)
         if extractor != flows.EXTRACTOR:
@@ -115,8 +126,7 @@ def assemble(streams: Sequence[Stream], batches: Iterable[pl.DataFrame]) -> Data
         raise QwardenError(f"{streams[0].name}: no column is left to learn from")
     if extractor == generic.NAME:
         frame = frame.with_columns(_as_numbers_if_all_are(frame[name]) for name in features)
-    named = {name for schema in schemas for name in schema.categories if name == "protocol"}
-    categorical = tuple(n for n in features if n in named or not _is_amount(frame.schema[n]))
+    categorical = tuple(n for n in features if n == "protocol" or not _is_amount(frame.schema[n]))
     formats = Counter(table.format for table in tables) or Counter(["capture"])
     left_out = {name: why for name, why in left_out.items() if name not in ANNOTATIONS}
     return Dataset(frame, features, categorical, extractor, formats.most_common(1)[0][0], left_out)
@@ -148,10 +158,12 @@ def check_benign(streams: Sequence[Stream], data: Dataset, options: ReadOptions)
                 f"{tables[0].name}: no row's label is {options.benign!r}; there are {values}"
             )
         return
-    is_coded = bool(_TWO_VALUED.intersection(spellings))
-    is_inverted = any(word in key(column) for word in ("benign", "normal", "legit", "clean"))
-    is_odd_code = len(spellings) > 2 and all(s.lstrip("-").isdecimal() for s in spellings)
-    if not has_benign or (is_coded and ((is_inverted and "abnormal" not in column) or is_odd_code)):
+    # 0 is harmless beside 1, unless the column says "is normal". Among more codes, it is just first.
+    is_inverted = bool(re.search(r"benign|(?<!ab)normal|legit|clean", column))
+    is_one_of_many = len(spellings) > 2 and all(s.lstrip("-").isdecimal() for s in spellings)
+    is_minus_one = "-1" in spellings
+    is_coded = not _TWO_VALUED.isdisjoint(spellings)
+    if not has_benign or (is_coded and (is_inverted or is_one_of_many or is_minus_one)):
         raise QwardenError(
             f"{tables[0].name}: which value of {column!r} is benign is not evident ({values}); "
             "name it with --benign VALUE"

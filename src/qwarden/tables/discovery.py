@@ -82,13 +82,19 @@ def _without_repeats(named: Sequence[StrPath | pl.DataFrame]) -> Iterator[StrPat
 
 
 def _open(source: Input, options: ReadOptions) -> _Opened:
-    from qwarden.capture.formats import is_capture
-
     if str(source.path) != STDIN and not source.path.exists():
         raise QwardenError(f"{source.name}: no such file or folder")
-    if options.format in CAPTURE_FORMATS or is_capture(source.head(4)):
+    if options.format in CAPTURE_FORMATS or _is_capture(source.head(24)):
         return source
     return StoredTable(open_rows(source), options)
+
+
+def _is_capture(head: bytes) -> bool:
+    if b"\0" not in head:  # text, so there is no need to load the packet reader
+        return False
+    from qwarden.capture.formats import is_capture
+
+    return is_capture(head)
 
 
 def _open_folder(folder: Path, options: ReadOptions) -> list[_Opened]:

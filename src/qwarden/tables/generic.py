@@ -64,7 +64,9 @@ def describe(
     label = label or next(iter(labels), None)
 
     unread = {name: SECOND_LABEL for name in labels if name != label}
-    numbers, categories, identity = [], [], []
+    numbers: list[str] = []
+    categories: list[str] = []
+    identity = []
     for name in names:
         if name == label or name in unread:
             continue
@@ -106,7 +108,7 @@ def _share_of_numbers(cells: pl.Series, mark: str | None) -> float:
     for possible in (mark,) if mark else ".,":
         if is_word.any():
             is_word &= read_numbers(cells, possible)[1]
-    return 1 - is_word.sum() / len(cells) if len(cells) else 0.0
+    return 1 - int(is_word.sum()) / len(cells) if len(cells) else 0.0
 
 
 def _is_identity(name: str, cells: pl.Series, numeric: bool) -> bool:

@@ -36,7 +36,8 @@ class Block(NamedTuple):
 def count(data: bytes, byte: bytes) -> int:
     """Several times as fast as `bytes.count`, and it lets other threads run."""
     array, step = np.frombuffer(data, np.uint8), 2**18
-    return sum(np.count_nonzero(array[i : i + step] == byte[0]) for i in range(0, len(data), step))
+    pieces = (array[start : start + step] for start in range(0, len(data), step))
+    return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
 
 
 def head_lines(source: Input) -> list[str]:

@@ -37,12 +37,11 @@ def _pairs(rows: pl.DataFrame) -> pl.DataFrame:
     """Match each record with the nearest in time that goes the other way, if that is mutual."""
     ports = [pl.when(~IS_ICMP).then(name).fill_null(0) for name in ("src_port", "dst_port")]
     acknowledges = pl.col(FWD_FLAGS) & FLAG_BITS["a"] if FWD_FLAGS in rows else pl.lit(0)
-    records = rows.select(
-        OPENER, "start", "protocol", "src_ip", "dst_ip", *ports,
-        # Times may be in whole seconds. Of two that tie, the opener is the one that acknowledges
-        # nothing, else the one with the higher port: a client's, or ICMP's echo request.
-        turn=pl.struct("start", acknowledges.alias("ack"), -pl.col("src_port").cast(pl.Int32), OPENER).rank(),
-    ).sort("start", maintain_order=True)  # fmt: skip
+    # Times may be in whole seconds. Of two records that tie, the opener is the one that
+    # acknowledges nothing, else the one with the higher port: a client's, or ICMP's echo request.
+    turn = pl.struct("start", acknowledges.alias("ack"), -pl.col("src_port").cast(pl.Int32), OPENER)
+    records = rows.select(OPENER, "start", "protocol", "src_ip", "dst_ip", *ports, turn=turn.rank())
+    records = records.sort("start", maintain_order=True)
     flow = ["protocol", *ENDPOINTS]
     records = records.with_columns(repeat=pl.int_range(pl.len()).over("start", *flow))
     reverse = dict(zip(ENDPOINTS, (*ENDPOINTS[2:], *ENDPOINTS[:2]), strict=True))

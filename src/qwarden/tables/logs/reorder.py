@@ -31,6 +31,7 @@ def in_context(
 ) -> Iterator[pl.DataFrame]:
     """The same batches in the same order, with the context columns. Late rows are counted."""
     waiting: deque[tuple[pl.DataFrame, int, int]] = deque()  # a batch, its end, its flows
+    known = pl.DataFrame(schema={_ROW: pl.Int64, **flows.CONTEXT})  # context, by row number
 
     def starts() -> Iterator[pl.DataFrame]:
         end = 0
@@ -56,7 +57,6 @@ def in_context(
             known = known.filter(pl.col(_ROW) >= end)
             yield batch.with_columns(pl.col(n).fill_null(lone) for n, lone in _LONE_FLOW.items())
 
-    known = pl.DataFrame(schema={_ROW: pl.Int64, **flows.CONTEXT})
     for settled in with_context(_by_start(starts(), counts, held_rows)):
         known = pl.concat([known, settled.select(known.columns)])
         yield from (batch.drop(_ROW) for batch in finished())
