@@ -38,6 +38,7 @@ PACKET = np.dtype(
         ("window", "u2"),
         ("time_ns", "i8"),
         ("datagram", "u8"),  # shared by the fragments of one datagram
+        ("flow", "u8"),  # its flow's serial number, which the tracker fills in with `direction`
         ("ip_bytes", "u4"),
         ("payload_bytes", "u4"),
         ("sequence", "u4"),
@@ -47,6 +48,7 @@ PACKET = np.dtype(
         ("header_bytes", "u1"),  # of the transport header
         ("ttl", "u1"),
         ("fragment", "u1"),
+        ("direction", "u1"),
     ],
     align=True,
 )

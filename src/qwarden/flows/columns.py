@@ -141,17 +141,20 @@ def definitions() -> dict[str, pl.Expr]:
     }
 
 
-def to_frame(rows: Rows, columns: Sequence[str] | None = None) -> pl.DataFrame:
-    """The flow table, or some of its columns; a record's own field can be named as one too."""
+def to_frame(
+    rows: Rows, columns: Sequence[str] | None = None, chosen: np.ndarray | None = None
+) -> pl.DataFrame:
+    """The flow table, or some of its columns and rows. A record's field can be named as a column."""
+    chosen = np.arange(len(rows.flows)) if chosen is None else chosen
     known = definitions()
     wanted = {name: known.get(name, pl.col(name)) for name in columns or known}
     needed = {root for expression in wanted.values() for root in expression.meta.root_names()}
     if needed.intersection(_TEXT_COLUMNS):
         needed.update(ENDPOINT_COLUMNS)
-    fields = pl.DataFrame(dict(_gathered(rows, needed)))
+    fields = pl.DataFrame(dict(_gathered(rows, needed, chosen)))
     fields = with_identity(fields, needed)
     if "dns_name" in needed:
-        fields = fields.with_columns(dns_name=_dns_names(rows.lookups))
+        fields = fields.with_columns(dns_name=_dns_names(rows.lookups, chosen))
     return fields.select(**wanted)
 
 
@@ -165,17 +168,19 @@ def with_identity(flows: pl.DataFrame, wanted: Sequence[str] | set[str]) -> pl.D
     return flows.with_columns(community_ids(flows)) if "community_id" in missing else flows
 
 
-def _gathered(rows: Rows, needed: set[str]) -> Iterator[tuple[str, np.ndarray]]:
+def _gathered(rows: Rows, needed: set[str], chosen: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     groups = {"": (rows.flows, rows.marks, rows.contexts), "dns_": (rows.lookups,)}
     for prefix, parts in groups.items():
         for records in parts:
             wanted = [field for field in _layout(records.dtype, prefix) if field[0] in needed]
             places = np.array([(offset, kind.itemsize) for _, kind, offset in wanted], np.int64)
-            columns = np.empty((len(wanted), 8 * len(records) + CACHE_LINE), np.uint8)
+            columns = np.empty((len(wanted), 8 * len(chosen) + CACHE_LINE), np.uint8)
             if wanted:
-                _transpose(records.view(np.uint8).reshape(-1, records.itemsize), places, columns)
+                _transpose(
+                    records.view(np.uint8).reshape(-1, records.itemsize), chosen, places, columns
+                )
             for (name, kind, _), column in zip(wanted, columns, strict=True):
-                yield name, column.view(kind)[: len(records)]
+                yield name, column.view(kind)[: len(chosen)]
 
 
 @cache
@@ -197,31 +202,38 @@ def _layout(record: np.dtype, prefix: str, start: int = 0) -> list[tuple[str, np
 
 
 @kernel
-def _transpose(records: np.ndarray, places: np.ndarray, columns: np.ndarray) -> None:
+def _transpose(
+    records: np.ndarray, chosen: np.ndarray, places: np.ndarray, columns: np.ndarray
+) -> None:
     """Copy fields into columns, a few records at a time so that they stay in the cache."""
-    for first in range(0, len(records), _RECORDS_AT_ONCE):
+    for first in range(0, len(chosen), _RECORDS_AT_ONCE):
+        at_hand = chosen[first : first + _RECORDS_AT_ONCE]
         for column in range(len(places)):
             offset, size = places[column, 0], places[column, 1]
+            out = columns[column, first * size :]
+            # A size that is a constant compiles to one load and one store.
             if size == 8:
-                _copy_field(records, first, offset, 8, columns[column])
+                _copy_field(records, at_hand, offset, 8, out)
             elif size == 4:
-                _copy_field(records, first, offset, 4, columns[column])
+                _copy_field(records, at_hand, offset, 4, out)
+            elif size == 2:
+                _copy_field(records, at_hand, offset, 2, out)
             else:
-                _copy_field(records, first, offset, size, columns[column])
+                _copy_field(records, at_hand, offset, 1, out)
 
 
 @inlined
 def _copy_field(
-    records: np.ndarray, first: int, offset: int, size: int, column: np.ndarray
+    records: np.ndarray, rows: np.ndarray, offset: int, size: int, out: np.ndarray
 ) -> None:
-    for row in range(first, min(first + _RECORDS_AT_ONCE, len(records))):
-        value = little_endian(records[np.uint64(row)], offset, size)
+    for place in range(len(rows)):
+        value = little_endian(records[np.uint64(rows[place])], offset, size)
         for byte in range(size):
-            column[np.uint64(row * size + byte)] = value >> 8 * byte
+            out[np.uint64(place * size + byte)] = value >> 8 * byte
 
 
-def _dns_names(lookups: np.ndarray) -> pl.Series:
-    asked = np.flatnonzero(lookups["queries"])
-    lines = np.pad(lookups["name"][asked], ((0, 0), (0, 1)), constant_values=ord("\n"))
-    names = pl.repeat(None, len(lookups), dtype=pl.String, eager=True)
+def _dns_names(lookups: np.ndarray, chosen: np.ndarray) -> pl.Series:
+    asked = np.flatnonzero(lookups["queries"][chosen])
+    lines = np.pad(lookups["name"][chosen[asked]], ((0, 0), (0, 1)), constant_values=ord("\n"))
+    names = pl.repeat(None, len(chosen), dtype=pl.String, eager=True)
     return names.scatter(asked, split_lines(lines[lines != 0])) if len(asked) else names

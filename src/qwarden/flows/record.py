@@ -54,6 +54,7 @@ FLOW = np.dtype(
         *ENDPOINTS,
         ("is_fragmented", "?"),
         ("run_packets", "u1"),  # the run of data packets that may become a bulk transfer
+        ("serial", "u8"),  # how many flows were opened before it
         ("start_ns", "i8"),
         *_GAPS,
         ("run_last_ns", "i8"),
@@ -65,7 +66,7 @@ FLOW = np.dtype(
         ("active_since_s", "f4"),
         *((f"active_{part}", "f4") for part in ("squares", "min_s", "max_s")),
         *((f"idle_{part}", "f4") for part in ("total_s", "squares", "min_s", "max_s")),
-        ("padding", "u1", (16,)),  # to a whole number of cache lines
+        ("padding", "u1", (8,)),  # to a whole number of cache lines
     ],
     align=True,
 )

@@ -1,8 +1,9 @@
 """Captures as a stream of flows."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -34,10 +35,36 @@ class Counts:
     hosts_forgotten_early: int = 0  # tallies of host context, for the same reason
 
 
+class Tap(Protocol):
+    """Sees every packet once its flow is known, and adds columns of its own to the flow table."""
+
+    def see(self, data: np.ndarray, packets: np.ndarray) -> None: ...
+
+    def columns(self, rows: Rows) -> pl.DataFrame: ...
+
+
+class Shown(NamedTuple):
+    """Flows that are finished, or at a checkpoint. Columns are made only when asked for."""
+
+    rows: Rows
+    tapped: pl.DataFrame
+
+    def frame(
+        self, columns: Sequence[str] | None = None, chosen: np.ndarray | None = None
+    ) -> pl.DataFrame:
+        own = columns and [name for name in columns if name not in self.tapped]
+        added = [name for name in self.tapped.columns if columns is None or name in columns]
+        extra = (
+            self.tapped[name] if chosen is None else self.tapped[name][chosen] for name in added
+        )
+        return to_frame(self.rows, own, chosen).with_columns(extra)
+
+
 class CaptureFlows:
     """The flows of one capture, or of several that follow one another."""
 
     extractor = schema.EXTRACTOR
+    tap: Callable[[], Tap] | None = None
 
     def __init__(self, inputs: Sequence[Input], settings: FlowSettings | None = None) -> None:
         self.inputs, self.settings = inputs, settings or FlowSettings()
@@ -46,30 +73,30 @@ class CaptureFlows:
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """Finished flows, as they end. Damage to a capture is raised after all that it held."""
-        for rows in self.rows(shows_open_flows=False):
-            yield to_frame(rows, columns)
+        for shown in self.shown(checkpoints=False):
+            yield shown.frame(columns)
 
-    def rows(self, *, shows_open_flows: bool) -> Iterator[Rows]:
-        """The tracker's records: finished flows, and open ones at their checkpoints if wanted."""
-        return ahead(self._rows(shows_open_flows), depth=1)
+    def shown(self, *, checkpoints: bool) -> Iterator[Shown]:
+        """Finished flows, and with `checkpoints` open ones too. A thread of its own tracks them."""
+        return ahead(self._shown(checkpoints), depth=1)
 
-    def _rows(self, shows_open_flows: bool) -> Iterator[Rows]:
+    def _shown(self, checkpoints: bool) -> Iterator[Shown]:
         reader = PacketReader(self.inputs, dedupe=self.settings.dedupe)
-        tracker = new_tracker(self.settings, shows_open_flows=shows_open_flows)
-        hosts = new_hosts()
+        tracker = new_tracker(self.settings, shows_open_flows=checkpoints)
+        hosts, tap = new_hosts(), self.tap() if self.tap else None
         self.counts = counts = Counts()
         try:
-            for rows in track_batches(tracker, hosts, reader.batches()):
+            for rows in track_batches(tracker, hosts, reader.batches(), tap):
                 counts.flows += int(np.count_nonzero(rows.marks["is_final"]))
-                yield rows
+                yield Shown(rows, tap.columns(rows) if tap else pl.DataFrame())
         finally:
             counts.packets, counts.skipped = reader.packets, reader.skipped
             counts.flows_closed_early = int(tracker.state["evicted"][0])
             counts.hosts_forgotten_early = int(hosts.state["forgotten"][0])
         if reader.link_types:
             log.warning(
-                f"{self.name}: skipped {counts.skipped['unsupported_link']:,} packets of a link type "
-                f"that qwarden does not decode (it has {', '.join(map(str, sorted(reader.link_types)))})"
+                f"{self.name}: {counts.skipped['unsupported_link']:,} packets are of a link type that "
+                f"is not supported (seen: {', '.join(map(str, sorted(reader.link_types)))})"
             )
         if counts.flows_closed_early:
             log.warning(
@@ -78,7 +105,9 @@ class CaptureFlows:
             )
 
 
-def track_batches(tracker: Tracker, hosts: Hosts, batches: Iterable[Batch]) -> Iterator[Rows]:
+def track_batches(
+    tracker: Tracker, hosts: Hosts, batches: Iterable[Batch], tap: Tap | None = None
+) -> Iterator[Rows]:
     """Run packets through a tracker, and finish every flow after the last."""
     rows, contexts = new_rows(BATCH_ROWS), np.zeros(len(tracker.flows.slots), CONTEXT)
 
@@ -87,6 +116,8 @@ def track_batches(tracker: Tracker, hosts: Hosts, batches: Iterable[Batch]) -> I
         is_done = False
         while not is_done:
             taken, is_done = track(tracker, data, packets, is_last, rows)
+            if tap:
+                tap.see(data, packets[:taken])
             packets = packets[taken:]
             if is_last or not is_done:
                 count, events = tracker.state[["rows", "events"]].item()

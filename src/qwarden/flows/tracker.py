@@ -54,7 +54,7 @@ _STATE = np.dtype(
     [
         *((name, "i8") for name in ("idle_ns", "tcp_idle_ns", "active_ns", "shows_open_flows")),
         *((name, "i8") for name in ("clock_ns", "due_ns", "free", "used", "evicted")),
-        *((name, "i8") for name in ("rows", "events")),
+        *((name, "i8") for name in ("opened", "rows", "events")),
         ("first", "u4", (len(_DELAYS_NS),)),
         ("last", "u4", (len(_DELAYS_NS),)),
     ]
@@ -259,6 +259,7 @@ def _open(tracker: Tracker, packet: Record, key: np.uint64, ended: int) -> int:
         flow.src_low, flow.dst_low = flow.dst_low, flow.src_low
         flow.src_port, flow.dst_port = flow.dst_port, flow.src_port
     flow.start_ns = flow.end_ns = packet.time_ns
+    flow.serial, state.opened = state.opened, state.opened + 1
     _join_line(tracker, 0, slot, state.clock_ns)
     return slot
 
@@ -267,6 +268,7 @@ def _open(tracker: Tracker, packet: Record, key: np.uint64, ended: int) -> int:
 def _add(tracker: Tracker, slot: int, data: np.ndarray, packet: Record) -> None:
     flow = tracker.flows.slots[slot]
     direction = _direction(flow, packet)
+    packet.flow, packet.direction = flow.serial, direction
     add_packet(flow, direction, packet)
     if packet.tcp_flags & SYN and direction == 0:
         flow.initial_sequence = packet.sequence

@@ -33,7 +33,7 @@ def _web(dice: Dice, starts: np.ndarray, src: object, dst: object, port: object)
     return Calls(dice, starts, src, dst, port).sessions(
         rounds,
         dice.scales(80, 1200, count),
-        dice.scales(150, dice.pick([1500, 8000, 30_000]) / (1 + count / 500), count),
+        dice.scales(150, 500 + dice.pick([1000, 8000, 30_000]) / (1 + count / 500), count),
         think_s=dice.scales(0.003, 3, count),
         linger_s=dice.scales(0.001, dice.pick([0.1, 60]), count),
     )

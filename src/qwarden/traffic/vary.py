@@ -4,7 +4,7 @@ import numpy as np
 
 from qwarden.capture.packets import IPV4_HIGH, SECOND_NS, SYN, TCP
 from qwarden.traffic.dice import Dice
-from qwarden.traffic.traffic import Traffic, conversation_keys, merged
+from qwarden.traffic.traffic import UNLABELLED, Traffic, conversation_keys, merged
 
 _SIDES = ("src", "dst")
 _DOCUMENTATION_PREFIX = 0x20010DB8 << 32
@@ -23,13 +23,10 @@ def renumbered(traffic: Traffic, old: int, new: int) -> Traffic:
     return traffic.changed(**moved)
 
 
-def laid_into(dice: Dice, attack: Traffic, background: Traffic, host: int) -> Traffic:
-    """An attack amid other traffic, at a busy moment, with its busiest host renamed to `host`."""
-    attack = renumbered(attack, busiest_host(attack), host)
-    moment_ns = dice.choice(background.packets["time_ns"])
-    return merged(
-        [background, attack.delayed((moment_ns - attack.packets["time_ns"][0]) / SECOND_NS)]
-    )
+def laid_into(dice: Dice, attack: Traffic, background: Traffic) -> Traffic:
+    """An attack amid other traffic, starting at a busy moment."""
+    wait_ns = dice.choice(background.packets["time_ns"]) - attack.packets["time_ns"][0]
+    return merged([background, attack.delayed(wait_ns / SECOND_NS)])
 
 
 def paced(traffic: Traffic, factor: float) -> Traffic:
@@ -41,7 +38,9 @@ def one_direction(traffic: Traffic, *, replies: bool) -> Traffic:
     """What a tap on one fibre sees: only those who spoke first, or only the others."""
     packets = traffic.packets
     _, first, conversation = np.unique(conversation_keys(packets), True, True)
-    return traffic.where((packets["src_low"] != packets["src_low"][first][conversation]) == replies)
+    seen = traffic.where((packets["src_low"] != packets["src_low"][first][conversation]) == replies)
+    # A victim's replies alone do not say who did what.
+    return seen._replace(labels=np.where(replies & (seen.labels > 0), UNLABELLED, seen.labels))
 
 
 def over_ipv6(traffic: Traffic) -> Traffic:

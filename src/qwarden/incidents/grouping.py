@@ -1,0 +1,241 @@
+"""Flagged flows to cases, as a stream. One scan or flood is one case, however many its flows.
+
+Flows are grouped by kind and by the host that they have in common. Decisions fall between whole
+seconds of packet time, so they do not depend on where a batch ends.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+
+from qwarden.capture.packets import SECOND_NS
+from qwarden.incidents.case import DISTINCT, SAMPLES, Case, Key, Lead, has_enough_evidence
+from qwarden.incidents.incident import incident_id
+from qwarden.incidents.kinds import KINDS, Focus
+
+MAX_OPEN = 20_000
+QUIET_S = 900  # ends a case
+
+# What a batch of looks must have. `kind` is the flow's first hostile verdict, and `vote` this
+# look's, or null; `flows`, `packets` and `bytes` are what the look adds to what was counted.
+LOOK = pl.Schema(
+    {
+        "seen_ns": pl.Int64(),
+        "kind": pl.String(),
+        "vote": pl.String(),
+        "score": pl.Float32(),
+        "flows": pl.Int64(),
+        "packets": pl.Int64(),
+        "bytes": pl.Int64(),
+    }
+)
+_IF_KNOWN = pl.Schema(
+    {
+        "start": pl.Datetime("ns", "UTC"),
+        "end": pl.Datetime("ns", "UTC"),
+        "src_ip": pl.String(),
+        "dst_ip": pl.String(),
+        **dict.fromkeys(["src_port", "dst_port", "protocol"], pl.Int32()),
+        **dict.fromkeys(["fwd_packets", "bwd_packets"], pl.Int64()),
+        **dict.fromkeys(["dst_ports", "pair_ports", "dst_fan_in", "src_fan_out"], pl.Float32()),
+    }
+)
+_PROBES = {"port_scan", "host_sweep", "unknown"}
+_CROWD = 4  # a source with less than this share of the work is one of many
+_SCORE_STEPS = 2**20  # scores are summed as integers, so that the order cannot matter
+
+
+def with_roles(looks: pl.DataFrame) -> pl.DataFrame:
+    """Add who attacks whom, and nulls for what the input lacks."""
+    absent = (
+        pl.lit(None, kind).alias(name) for name, kind in _IF_KNOWN.items() if name not in looks
+    )
+    # A reflected answer makes a flow that its victim seems to have opened.
+    is_turned = (pl.col("kind") == "reflection") & (pl.col("fwd_packets") == 0)
+
+    def end(usual: str, turned: str) -> pl.Expr:
+        return pl.when(is_turned).then(turned).otherwise(usual)
+
+    return looks.with_columns(absent).with_columns(
+        attacker=end("src_ip", "dst_ip"),
+        target=end("dst_ip", "src_ip"),
+        attacker_port=end("src_port", "dst_port"),
+        target_port=end("dst_port", "src_port"),
+        total_packets=pl.sum_horizontal("fwd_packets", "bwd_packets").cast(pl.Int64),
+    )
+
+
+def _is_on_target() -> pl.Expr:
+    def kinds(focus: Focus) -> pl.Expr:
+        return pl.col("kind").is_in([name for name, kind in KINDS.items() if kind.focus == focus])
+
+    is_shared = pl.col("dst_fan_in") > _CROWD * pl.col("src_fan_out")
+    is_shared_scan = (pl.col("dst_ports") > 2 * pl.col("pair_ports")) & (pl.col("dst_fan_in") > 2)
+    is_shared = pl.when(pl.col("kind") == "port_scan").then(is_shared_scan).otherwise(is_shared)
+    return kinds(Focus.TARGET) | (~kinds(Focus.ATTACKER) & is_shared.fill_null(False))
+
+
+class Grouper:
+    """`is_ripe` decides when a case is raised. A case that never ripens is dropped."""
+
+    def __init__(self, is_ripe: Callable[[Case], bool] = has_enough_evidence) -> None:
+        self.closed_early = 0
+        self._is_ripe = is_ripe
+        self._open: OrderedDict[Key, Case] = OrderedDict()  # the longest quiet first
+        self._raised: dict[str | None, list[Case]] = {}  # by the hosts of their leads
+        self._grown: dict[Case, None] = {}  # in this second
+        self._closed: list[Case] = []
+        self._tick = self._looks = 0
+
+    def add(self, looks: pl.DataFrame) -> list[Case]:
+        """Take looks that have roles and `rules`. Gives the raised cases that have ended."""
+        is_on_target = _is_on_target()
+        looks = looks.with_columns(
+            tick=pl.col("seen_ns") // SECOND_NS,
+            is_on_target=is_on_target,
+            host=pl.when(is_on_target).then("target").otherwise("attacker"),
+            order=pl.int_range(self._looks, self._looks + len(looks)),
+        )
+        self._looks += len(looks)
+        # Time may step back and pass through the same second again.
+        by = (pl.col("tick").rle_id().alias("run"), "tick", *Key._fields, "vote")
+        groups = looks.group_by(by, maintain_order=True).agg(*_totals())
+        cases = [self._count(group) for group in groups.drop("members").iter_rows(named=True)]
+        _add_details(looks, groups["members"], [case.whole for case in cases])
+        return self._take_closed()
+
+    def finish(self) -> list[Case]:
+        self._decide()
+        while self._open:
+            self._close_quietest()
+        return self._take_closed()
+
+    def _count(self, group: dict[str, Any]) -> Case:
+        if group["tick"] != self._tick:
+            self._decide()
+            self._tick = group["tick"]
+            while (
+                self._open
+                and abs(self._tick - next(iter(self._open.values())).whole.tick) > QUIET_S
+            ):
+                self._close_quietest()
+
+        key = Key(group["kind"], group["is_on_target"], group["host"], _rules(group["rules"]))
+        lead = Lead(*(group[f"lead_{name}"] for name in Lead._fields))
+        if key not in self._open:
+            if len(self._open) == MAX_OPEN:
+                self._decide()
+                self._close_quietest()
+                self.closed_early += 1
+            name = incident_id(*key[:3], *group["first"].values())
+            self._open[key] = Case(key, name, lead, None, None, self._tick)
+            self._open[key].votes[key.kind] = 0
+        self._open.move_to_end(key)
+        case = self._open[key].whole
+        case.tick = self._tick
+        case.flows += group["flows"]
+        case.packets += group["packets"]
+        case.bytes += group["bytes"]
+        case.cover(group["start_ns"], group["end_ns"])
+        if group["vote"]:
+            case.votes[group["vote"]] += group["looks"]
+            case.score_total += group["score_steps"] / _SCORE_STEPS
+            case.consider(lead)
+        self._grown[case] = None
+        return case
+
+    def _decide(self) -> None:
+        """Raise the cases that are ripe, the largest first, or fold them into their twins."""
+        waiting = [case for case in self._grown if case.raised_tick is None and case.votes.total()]
+        for case in sorted(waiting, key=lambda case: -case.flows):
+            hosts = {case.lead.attacker, case.lead.target}
+            known = (one for host in sorted(hosts, key=str) for one in self._raised.get(host, ()))
+            if twin := next((one for one in known if _is_same_attack(one, case)), None):
+                twin.absorb(case)
+            elif self._is_ripe(case):
+                case.raised_tick = self._tick
+                self._raised.setdefault(case.key.host, []).append(case)
+        self._grown.clear()
+
+    def _close_quietest(self) -> None:
+        _, case = self._open.popitem(last=False)
+        if case.raised_tick is not None:
+            self._closed.append(case)
+            self._raised[case.key.host].remove(case)
+            if not self._raised[case.key.host]:
+                del self._raised[case.key.host]
+            for key in [key for key, part in self._open.items() if part.part_of is case]:
+                del self._open[key]
+
+    def _take_closed(self) -> list[Case]:
+        closed, self._closed = self._closed, []
+        return closed
+
+
+def _rules(joined: str) -> tuple[int, ...]:
+    return tuple(map(int, joined.split()))
+
+
+def _totals() -> Iterator[pl.Expr]:
+    strongest = (pl.col("score").cast(pl.Float64) * 2**24).cast(pl.Int64) * 2**32 + pl.col(
+        "total_packets"
+    )
+    leads = {"packets": "total_packets"}
+    for name in Lead._fields:
+        yield pl.col(leads.get(name, name)).get(strongest.arg_max()).alias(f"lead_{name}")
+    yield pl.col("flows", "packets", "bytes").sum()
+    yield pl.len().alias("looks")
+    yield (pl.col("score") * _SCORE_STEPS).cast(pl.Int64).sum().alias("score_steps")
+    yield pl.col("start").dt.epoch("ns").min().alias("start_ns")
+    yield pl.col("end").dt.epoch("ns").max().alias("end_ns")
+    first = (pl.col("start").dt.epoch("us"), "src_ip", "src_port", "dst_ip", "dst_port")
+    yield pl.struct(first).first().alias("first")
+    yield pl.col("order").alias("members")
+
+
+def _add_details(looks: pl.DataFrame, members: pl.Series, cases: list[Case]) -> None:
+    """Distinct counts and samples, once for each case that the batch adds to."""
+    distinct = list(dict.fromkeys(cases))
+    numbers = {case: number for number, case in enumerate(distinct)}
+    owners = pl.DataFrame({"case": [numbers[case] for case in cases], "row": members}).explode(
+        "row"
+    )
+    looks = looks.with_columns(owners.sort("row")["case"])
+    smallest = (pl.col(name).hash().unique().bottom_k(most) for name, most in DISTINCT.items())
+    strongest = pl.col("row").filter(pl.col("vote").is_not_null())
+    by_strength = [
+        pl.col(n).filter(pl.col("vote").is_not_null()) for n in ("score", "total_packets", "row")
+    ]
+    details = (
+        looks.with_row_index("row")
+        .group_by("case")
+        .agg(*smallest, strongest.top_k_by(by_strength, 2 * SAMPLES, reverse=[False, False, True]))
+    )
+    identity = pl.struct("start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol").hash()
+    flow = pl.when(pl.col("start").is_null()).then("order").otherwise(identity // 2)
+    samples = looks[details["row"].explode().drop_nulls()].with_columns(flow=flow)
+    samples_of = samples.rows_by_key("case", named=True)
+    for place, number in enumerate(details["case"]):
+        hashes = {name: details[name][place].to_numpy() for name in DISTINCT}
+        distinct[number].add_details(hashes, samples_of.get(number, []))
+
+
+def _is_same_attack(raised: Case, other: Case) -> bool:
+    """Whether a case is only a raised one under another name: the same hosts, at the same time.
+
+    An attack may also change its look as it goes on, so the same service makes up for the time.
+    """
+    ours, theirs = raised.lead, other.lead
+    if raised.key.rules != other.key.rules or raised.end_ns is None or other.start_ns is None:
+        return False
+    same_attacker, same_target = ours.attacker == theirs.attacker, ours.target == theirs.target
+    same_service = same_target and ours.target_port == theirs.target_port
+    if same_attacker and same_service and raised.kind != "port_scan":
+        return True
+    if other.start_ns > raised.end_ns:
+        return False
+    if raised.key.is_on_target:
+        return same_target and (same_attacker or other.key.is_on_target or other.kind in _PROBES)
+    return same_attacker and (same_target or {raised.kind, other.kind} <= _PROBES)

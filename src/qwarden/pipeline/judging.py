@@ -1,0 +1,180 @@
+"""A stream of flows through a model: each flow's verdict, and the looks that found it hostile."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from qwarden.capture.packets import ENDPOINT_COLUMNS
+from qwarden.detectors.contract import BENIGN, Judgement
+from qwarden.detectors.model import Model
+from qwarden.errors import QwardenError
+from qwarden.features import portable
+from qwarden.flows import schema
+from qwarden.flows.stream import CaptureFlows, Shown
+from qwarden.incidents.describe import SAMPLE_COLUMNS
+from qwarden.incidents.grouping import LOOK
+from qwarden.incidents.reasons import Familiarity
+from qwarden.jit import kernel
+from qwarden.tables.discovery import Stream
+from qwarden.tables.table import Table
+
+_SHOWN_OF_A_FLOW = ("start", "end", "src_ip", "dst_ip", "dns_name", "seen_ns", *ENDPOINT_COLUMNS)
+_FOR_GROUPING = (*schema.CORE, "dst_ports", "pair_ports", "dst_fan_in", "src_fan_out")
+
+# What is kept of an open flow between looks; `kind` is its first hostile verdict.
+_KEPT = np.dtype(
+    [
+        ("score", "f4"),
+        ("verdict", "i2"),
+        ("nearest", "i2"),
+        ("kind", "i2"),
+        ("is_open", "?"),
+        ("packets", "u4"),
+        ("bytes", "i8"),
+    ],
+    align=True,
+)
+_LOOK = np.dtype(
+    [
+        *((name, "i4") for name in ("kind", "vote")),
+        ("score", "f4"),
+        *((name, "i8") for name in ("flows", "packets", "bytes")),
+    ],
+    align=True,
+)
+
+
+class Judged(NamedTuple):
+    finished: pl.DataFrame  # the columns that were asked for
+    judgement: Judgement  # of the finished flows: the most hostile that each had
+    looks: pl.DataFrame  # at flows that are flagged, with the columns of `grouping.LOOK`
+
+
+def judge_stream(
+    stream: Stream, model: Model, columns: Sequence[str], familiarity: Familiarity
+) -> Iterator[Judged]:
+    """`columns` are wanted of each finished flow, so far as the stream has them."""
+    if isinstance(stream, CaptureFlows):
+        return _CaptureJudge(stream, model, columns, familiarity).run()
+    return _judge_table(stream, model, columns, familiarity)
+
+
+def _judge(model: Model, flows: pl.DataFrame, familiarity: Familiarity) -> Judgement:
+    x = model.prepare(flows)
+    judgement = model.judge_matrix(x)
+    familiarity.observe(x, judgement.verdict == BENIGN)
+    return judgement
+
+
+def _model_columns(model: Model) -> tuple[str, ...]:
+    is_portable = "portable" in model.preparation.derivations
+    return (*model.preparation.inputs, *(portable.OPTIONAL if is_portable else ()))
+
+
+def _judge_table(
+    table: Table, model: Model, columns: Sequence[str], familiarity: Familiarity
+) -> Iterator[Judged]:
+    rows, clock_ns = 0, 0
+    evidence = {*_model_columns(model), *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns"}
+    for batch in table.batches():
+        try:
+            judgement = _judge(model, batch, familiarity)
+        except QwardenError as error:
+            raise QwardenError(f"{table.name}: {error}") from None
+        # A log's row is complete when its flow ends.
+        time = next((pl.col(name) for name in ("end", "start") if name in batch), pl.lit(None))
+        seen_ns = time.cast(schema.TIME).dt.epoch("ns").fill_null(0).clip(clock_ns).cum_max()
+        batch = batch.with_columns(
+            seen_ns=seen_ns, row=pl.int_range(rows + 1, rows + len(batch) + 1)
+        )
+        rows, clock_ns = rows + len(batch), batch["seen_ns"][-1]
+
+        flagged = np.flatnonzero(judgement.verdict != BENIGN)
+        looks = batch.select(name for name in batch.columns if name in evidence)[flagged]
+        kind = pl.Series(model.verdicts)[judgement.verdict[flagged]]
+        amounts = {
+            unit: pl.sum_horizontal(0, pl.selectors.matches(f"^[fb]wd_{unit}$").fill_nan(0))
+            for unit in ("packets", "bytes")
+        }
+        looks = looks.with_columns(
+            kind=kind, vote=kind, score=judgement.score[flagged], flows=1, **amounts
+        )
+        finished = batch.select(name for name in columns if name in batch)
+        yield Judged(finished, judgement, looks.cast(dict(LOOK), strict=False))
+
+
+class _CaptureJudge:
+    """Judges a flow at each checkpoint that brings new packets."""
+
+    def __init__(
+        self, capture: CaptureFlows, model: Model, columns: Sequence[str], familiarity: Familiarity
+    ) -> None:
+        self._capture, self._model, self._familiarity = capture, model, familiarity
+        self._columns = [name for name in columns if name not in ("uid", "flow_id", "row")]
+        self._features = list(dict.fromkeys([*_model_columns(model), *_FOR_GROUPING]))
+        self._by_slot = np.zeros(capture.settings.max_flows + 1, _KEPT)
+
+    def run(self) -> Iterator[Judged]:
+        return map(self._judged, self._capture.shown(checkpoints=True))
+
+    def _judged(self, shown: Shown) -> Judged:
+        rows, marks = shown.rows, shown.rows.marks
+        fresh = np.flatnonzero(rows.flows["is_fresh"])
+        features = shown.frame(self._features, fresh)
+        judgement = _judge(self._model, features, self._familiarity)
+        kept, looks = np.empty(len(marks), _KEPT), np.empty(len(fresh), _LOOK)
+        _keep_most_hostile(rows.flows, marks, judgement, self._by_slot, kept, looks)
+
+        final = np.flatnonzero(marks["is_final"])
+        finished = shown.frame(self._columns, final) if self._columns else pl.DataFrame()
+        best = Judgement(*(kept[name][final] for name in Judgement._fields))
+        flagged = np.flatnonzero(looks["kind"] != BENIGN)
+        if not len(flagged):
+            return Judged(finished, best, pl.DataFrame())
+        names, looks = pl.Series([None, *self._model.verdicts[1:]]), looks[flagged]
+        evidence = shown.frame(
+            [name for name in _SHOWN_OF_A_FLOW if name not in features], fresh[flagged]
+        )
+        evidence = evidence.with_columns(
+            *features[flagged],
+            *(names[looks[name].copy()].alias(name) for name in ("kind", "vote")),
+            *(
+                pl.Series(name, looks[name].copy())
+                for name in ("score", "flows", "packets", "bytes")
+            ),
+        )
+        return Judged(finished, best, evidence)
+
+
+@kernel
+def _keep_most_hostile(
+    flows: np.ndarray,
+    marks: np.ndarray,
+    judgement: Judgement,
+    by_slot: np.ndarray,
+    kept: np.ndarray,
+    looks: np.ndarray,
+) -> None:
+    """`judgement` and `looks` have a place for each fresh flow, and `kept` one for every flow."""
+    fresh = 0
+    for row in range(len(flows)):
+        flow, memory = flows[row], by_slot[marks[row].slot]
+        if flow.is_fresh:
+            look = looks[fresh]
+            look.vote, look.score = judgement.verdict[fresh], judgement.score[fresh]
+            if not memory.is_open or look.score > memory.score:
+                memory.verdict, memory.nearest = look.vote, judgement.nearest[fresh]
+                memory.score, memory.is_open = look.score, True
+            look.flows = memory.kind == BENIGN
+            look.kind = memory.kind = look.vote if look.flows else memory.kind
+            if look.kind != BENIGN:
+                packets = flow.sides[0].packets + flow.sides[1].packets
+                size = np.int64(flow.sides[0].bytes + flow.sides[1].bytes)
+                look.packets, look.bytes = packets - np.int64(memory.packets), size - memory.bytes
+                memory.packets, memory.bytes = packets, size
+            fresh += 1
+        kept[row] = memory
+        if marks[row].is_final:
+            by_slot[marks[row].slot] = by_slot[0]

@@ -1,0 +1,165 @@
+"""Training rows from scenes: real or simulated attacks amid real or simulated harmless traffic."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from qwarden.capture.packets import ENDPOINT_COLUMNS, UDP, Batch
+from qwarden.features import portable
+from qwarden.flows import schema
+from qwarden.flows.columns import to_frame
+from qwarden.flows.context import with_context
+from qwarden.flows.hosts import new_hosts
+from qwarden.flows.settings import FlowSettings
+from qwarden.flows.stream import track_batches
+from qwarden.flows.tracker import new_tracker
+from qwarden.traffic import vary
+from qwarden.traffic.attacks import ATTACKS
+from qwarden.traffic.dice import Dice, address
+from qwarden.traffic.innocents import INNOCENTS
+from qwarden.traffic.traffic import KINDS, UNLABELLED, Traffic, conversation_keys, merged
+
+COLUMNS = tuple(
+    dict.fromkeys(["start", "end", *ENDPOINT_COLUMNS, *portable.REQUIRED, *portable.OPTIONAL])
+)
+
+_SMALL_TABLES = 1 << 16
+_ROWS_OF_A_SORT = 24  # in one view of a scene, so that a flood weighs no more than a tunnel
+_PRIVATE_NETWORKS = tuple(map(address, ("10.0.0.0", "172.16.0.0", "192.168.0.0")))
+_DNS_COLUMNS = ("dns_queries", "dns_name_length_mean", "dns_name_entropy_mean")
+_PAYLOAD_COLUMNS = ("fwd_payload_bytes", "bwd_payload_bytes")
+
+
+def _has_shown_itself() -> pl.Expr:
+    """The first probe of a scan is an ordinary SYN: to call it hostile would teach false alarms."""
+    col, sent = pl.col, pl.col("fwd_packets")
+    signs = {
+        "syn_flood": (col("dst_flows") >= 60) | (sent >= 100),
+        "udp_flood": (col("dst_flows") >= 100) | (sent >= 500),
+        "icmp_flood": (col("dst_flows") >= 100) | (sent >= 300),
+        "http_flood": (col("channel_burst") >= 15) | ((col("channel_flows") >= 8) & (sent >= 25)),
+        "reflection": (col("dst_fan_in") >= 10) | (col("src_fan_out") >= 100),
+        "port_scan": (col("pair_ports") >= 10) | (col("dst_ports") >= 40),
+        "host_sweep": col("sweep_hosts")
+        >= pl.when(col("sweep_adjacent_pct") > 50).then(10).otherwise(40),
+        "brute_force": col("channel_flows") >= 3.5,
+        "slow_http": col("channel_flows") >= pl.when(col("duration_s") > 2).then(4.5).otherwise(40),
+        "c2_beacon": col("channel_beats")
+        >= pl.when(col("channel_gap_s") < 20).then(12).otherwise(30),
+        "dns_tunnel": (col("fwd_bytes") >= 106 * sent) | (sent >= 15),
+    }
+    return pl.all_horizontal((col("label") != kind) | sign for kind, sign in signs.items())
+
+
+def _host(dice: Dice) -> int:
+    inside = (
+        dice.pick(_PRIVATE_NETWORKS) + 256 * int(dice.integers(256)) + int(dice.integers(1, 255))
+    )
+    return inside if dice.chance(0.7) else int(dice.public()[0])
+
+
+def _background(dice: Dice, host: int) -> Traffic:
+    actors = [dice.pick(INNOCENTS)(dice, host) for _ in range(dice.pick([1, 1, 2, 3]))]
+    return merged(actors).labelled("benign")
+
+
+def _attack(dice: Dice, kind: str, host: int) -> Traffic:
+    """By `host`, or on it."""
+    other = int(dice.pick([dice.near(host), dice.public()])[0])
+    attacker, target = (host, other) if dice.chance(0.5) or kind == "c2_beacon" else (other, host)
+    return ATTACKS[kind](dice, attacker, target).labelled(kind)
+
+
+def simulated_scene(dice: Dice) -> Traffic:
+    host = _host(dice)
+    if dice.chance(0.3):
+        return vary.seen_elsewhere(dice, _background(dice, host))
+    scene = _attack(dice, dice.pick(KINDS[1:]), host)
+    if dice.chance(0.5):
+        scene = vary.laid_into(dice, scene, _background(dice, host))
+    return vary.seen_elsewhere(dice, scene)
+
+
+def variation(dice: Dice, real: Traffic) -> Traffic:
+    """A capture as it might have been elsewhere: an attack amid work, or work amid an attack."""
+    host = vary.busiest_host(real)
+    if host >> 32 == 0 and dice.chance(0.6):
+        if (real.labels > 0).any():
+            real = vary.laid_into(dice, real, _background(dice, host))
+        elif len(real.packets) > 500:
+            real = vary.laid_into(dice, _attack(dice, dice.pick(KINDS[1:]), host), real)
+    return vary.seen_elsewhere(dice, real)
+
+
+def looks_at(scene: Traffic, classes: Sequence[str]) -> pl.DataFrame:
+    """Every flow at every checkpoint, as a scan would see it, with its `label` or null."""
+    tracker = new_tracker(FlowSettings(max_flows=_SMALL_TABLES), shows_open_flows=True)
+    batches = track_batches(
+        tracker, new_hosts(4 * _SMALL_TABLES), [Batch(scene.data, scene.packets)]
+    )
+    looks = pl.concat(to_frame(rows, [*COLUMNS, "is_fresh", "is_final"]) for rows in batches)
+    keys, first = np.unique(conversation_keys(scene.packets), return_index=True)
+    codes = scene.labels[first][np.searchsorted(keys, conversation_keys(looks))]
+    names = pl.Series("label", [*classes, None], pl.String)
+    return looks.with_columns(names[np.where(codes == UNLABELLED, len(classes), codes)])
+
+
+def training_rows(
+    dice: Dice, scene: Traffic, classes: Sequence[str] = KINDS, most: int = _ROWS_OF_A_SORT
+) -> Iterator[pl.DataFrame]:
+    """A sample of the scene's flows as packets show them, and perhaps as some log would."""
+    if not len(scene.packets):
+        return
+    looks = looks_at(scene, classes)
+    yield _sample(dice, looks.filter("is_fresh"), most)
+    if dice.chance(0.5):
+        logged = dice.pick([_as_zeek, _as_zeek, _as_totals, _as_one_way])(
+            dice, looks.filter("is_final")
+        )
+        in_order = logged.drop(*schema.CONTEXT).sort("start", maintain_order=True)
+        yield _sample(dice, pl.concat(with_context([in_order])), most)
+
+
+def _sample(dice: Dice, flows: pl.DataFrame, most: int) -> pl.DataFrame:
+    size = (pl.col("fwd_packets") + pl.col("bwd_packets")).log(6).cast(pl.Int8)
+    sort = ("label", "protocol", pl.col("bwd_packets") == 0, size)
+    usable = flows.filter(pl.col("label").is_not_null(), _has_shown_itself())
+    shuffled = usable[dice.permutation(len(usable))]
+    quota = pl.when(pl.col("label") == "benign").then(most).otherwise(2 * most)
+    return shuffled.filter(pl.int_range(pl.len()).over(*sort) < quota).select(*COLUMNS, "label")
+
+
+def _without(flows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    return flows.with_columns(pl.lit(None, flows.schema[name]).alias(name) for name in columns)
+
+
+def _turned(flows: pl.DataFrame) -> pl.DataFrame:
+    pairs = [(f"src_{part}", f"dst_{part}") for part in ("high", "low", "port")]
+    pairs += [(f"fwd_{part}", f"bwd_{part}") for part in ("packets", "bytes", "payload_bytes")]
+    return flows.rename(dict(pairs) | {b: a for a, b in pairs}).select(flows.columns)
+
+
+def _as_zeek(dice: Dice, flows: pl.DataFrame) -> pl.DataFrame:
+    """Zeek takes a lone answer from a well-known port for the reply to a request that it missed."""
+    is_answer = (pl.col("protocol") == UDP) & pl.col("src_port").is_in([53, 123, 161, 137, 500])
+    is_answer &= (pl.col("dst_port") > 1024) & (pl.col("bwd_packets") == 0)
+    flows = pl.concat([flows.remove(is_answer), _turned(flows.filter(is_answer))])
+    return _without(flows, *portable.PACKET_ONLY, *dice.pick([(), _DNS_COLUMNS]))
+
+
+def _as_totals(dice: Dice, flows: pl.DataFrame) -> pl.DataFrame:
+    """Suricata, Argus and two-way NetFlow."""
+    also = dice.pick([(), _DNS_COLUMNS, (*_DNS_COLUMNS, "state")])
+    return _without(flows, *portable.PACKET_ONLY, *_PAYLOAD_COLUMNS, *also)
+
+
+def _as_one_way(dice: Dice, flows: pl.DataFrame) -> pl.DataFrame:
+    """NetFlow has a row for each direction. A victim's replies are no attack."""
+    is_reply = (pl.col("bwd_packets") > 0) & pl.col("label").is_not_null()
+    label = pl.when(is_reply).then(pl.lit("benign")).otherwise("label")
+    both = pl.concat([flows, _turned(flows).with_columns(label=label)]).filter(
+        pl.col("fwd_packets") > 0
+    )
+    both = both.with_columns(pl.col("bwd_packets", "bwd_bytes") * 0)
+    return _without(both, *portable.OPTIONAL)
