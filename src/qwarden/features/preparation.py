@@ -13,15 +13,16 @@ import polars as pl
 from qwarden.errors import QwardenError
 from qwarden.features.columns import Columns, Flags, Floats
 from qwarden.features.derived import derivation
+from qwarden.features.digest import telling_rows
 from qwarden.features.recipes import Recipe, recipe_named
 from qwarden.features.selection import Drop
 from qwarden.features.step import Step
 from qwarden.flows.schema import EXTRACTOR
 from qwarden.tables import values
-from qwarden.tables.dataset import Dataset
+from qwarden.tables.dataset import BENIGN, Dataset
 from qwarden.tables.names import listed
 
-_BLOCK_ROWS = 65_536  # a column of these stays in the processor's cache
+_BLOCK_ROWS = 32_768  # a column of these stays in the processor's cache
 _TILE_ROWS = 512  # and so do all columns of these, while they are turned into rows
 
 Arrays = dict[str, np.ndarray]
@@ -49,7 +50,9 @@ class Preparation:
             x.name for x in frame if x.name in training.categorical or x.dtype == pl.String
         ]
 
-        columns = replace(Columns.of(frame, categorical), labels=training.codes("binary"))
+        rows = telling_rows(frame, categorical)
+        labels = (training.labels("label")[rows] != BENIGN).cast(pl.Int32).to_numpy()
+        columns = replace(Columns.of(frame[rows], categorical), labels=labels)
         steps = []
         for fit in recipe.steps:
             steps.append(fit(columns))
@@ -107,7 +110,9 @@ class Preparation:
         for step in self.steps:
             columns = step.apply(columns)
         outputs = columns.outputs
-        by_column = np.array([outputs[name] for name in self.names], dtype=np.float32)
+        # Columns that lay a power of two apart would all fight for the same lines of the cache.
+        by_column = np.empty((len(self.names), len(matrix) + 16), np.float32)[:, :-16]
+        np.stack([outputs[name] for name in self.names], out=by_column)
         for start in range(0, len(matrix), _TILE_ROWS):
             matrix[start : start + _TILE_ROWS] = by_column[:, start : start + _TILE_ROWS].T
 

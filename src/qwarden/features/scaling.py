@@ -9,7 +9,7 @@ from qwarden.features.columns import Columns, Floats
 from qwarden.features.step import Step
 
 _MEDIAN_ROWS = 50_000
-_LARGEST = 1e30  # more counts as infinite, so that later steps cannot overflow single precision
+LARGEST = 1e30  # more counts as infinite, so that later steps cannot overflow single precision
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,17 @@ class Finite(Step):
         return columns.map_numbers(self._fill)
 
     def _fill(self, name: str, x: Floats) -> Floats:
-        if x.min(initial=0) >= -_LARGEST and x.max(initial=0) <= _LARGEST:  # false for NaN too
+        if x.min(initial=0) >= -LARGEST and x.max(initial=0) <= LARGEST:  # false for NaN too
             return x
         lowest, median, highest = self.fills[name]
-        odd = np.flatnonzero(~(np.abs(x) <= _LARGEST))
+        odd = np.flatnonzero(~(np.abs(x) <= LARGEST))
         filled = x.copy()
         filled[odd] = np.select([x[odd] > 0, x[odd] < 0], [highest, lowest], median)
         return filled
 
 
 def _extremes_and_median(x: Floats) -> list[float]:
-    finite = np.abs(x) <= _LARGEST
+    finite = np.abs(x) <= LARGEST
     x = x if finite.all() else x[finite]
     if not len(x):
         return [0.0, 0.0, 0.0]

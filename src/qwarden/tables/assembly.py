@@ -158,7 +158,7 @@ def check_benign(streams: Sequence[Stream], data: Dataset, options: ReadOptions)
                 f"{tables[0].name}: no row's label is {options.benign!r}; there are {values}"
             )
         return
-    # 0 is harmless beside 1, unless the column says "is normal". Among more codes, it is just first.
+    # 0 is benign beside 1, unless the column says "is normal". Among many codes, it may not be.
     is_inverted = bool(re.search(r"benign|(?<!ab)normal|legit|clean", column))
     is_one_of_many = len(spellings) > 2 and all(s.lstrip("-").isdecimal() for s in spellings)
     is_minus_one = "-1" in spellings

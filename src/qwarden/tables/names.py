@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_FIRST_ROWS = 4096
 
 
 def key(text: str) -> str:
@@ -37,11 +38,20 @@ def plain(value: object) -> str:
 
 def recode(values: pl.Series, translate: Callable[[Any], Any], dtype: Any) -> pl.Series:
     """Translate each distinct value once. Nulls stay null."""
-    distinct = values.drop_nulls().unique()
-    if distinct.is_empty():
-        return pl.Series(values.name, dtype=dtype).extend_constant(None, len(values))
-    translated = pl.Series([translate(value) for value in distinct], dtype=dtype)
-    return values.replace_strict(distinct, translated, default=None, return_dtype=dtype)
+    if values.null_count() == len(values):
+        return pl.repeat(None, len(values), dtype=dtype, eager=True).alias(values.name)
+    if not values.dtype.is_numeric():
+        values = values.cast(pl.String)
+        # The first rows usually show every value, and then one pass is enough.
+        distinct = values.head(_FIRST_ROWS).drop_nulls().unique()
+        places = values.cast(pl.Enum(distinct), strict=False).to_physical()
+        if places.null_count() > values.null_count():
+            distinct = distinct.append(values.filter(places.is_null()).drop_nulls().unique())
+            places = values.cast(pl.Enum(distinct)).to_physical()
+    else:
+        distinct = values.drop_nulls().unique().sort()
+        places = distinct.search_sorted(values).set(values.is_null(), None)
+    return pl.Series(values.name, [translate(value) for value in distinct], dtype).gather(places)
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

@@ -18,6 +18,7 @@ from qwarden.tables.schema import IDENTITY, ROW_NUMBER, SECOND_LABEL, Kind
 from qwarden.tables.table import Table
 from qwarden.tables.times import Clock
 from qwarden.tables.values import BadValueError
+from qwarden.threads import ahead
 
 _KEPT_SAMPLE_ROWS = 9
 
@@ -82,7 +83,7 @@ class StoredTable(Table):
 
     def read(self, counts: Counts) -> Iterator[pl.DataFrame]:
         clocks = {name: self._clock() for name, kind in self.columns.items() if kind == Kind.TIME}
-        for cells in self.rows.read(self._fields, counts):
+        for cells in ahead(self.rows.read(self._fields, counts), depth=1):
             if self.schema.keep is not None:
                 kept = cells.filter(self.schema.keep)
                 counts.skipped["not a flow record"] += cells.height - kept.height

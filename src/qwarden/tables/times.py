@@ -1,6 +1,7 @@
 """Times as programs, people and spreadsheets write them. A time with no zone is UTC."""
 
 import re
+from typing import Literal
 
 import polars as pl
 
@@ -11,7 +12,12 @@ from qwarden.tables.values import BadValueError
 _NUMERIC_DATE = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
 _NAMED_DATES = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%B %d %Y", "%d %B %Y")
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p")
-_USUAL = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y/%m/%d %H:%M:%S%.f")
+# Tried on the whole column before anything is tidied. Those of fixed width are much the fastest.
+_USUAL = (
+    *("%Y-%m-%d %H:%M:%S.%6f", "%Y/%m/%d %H:%M:%S.%6f", "%Y-%m-%d %H:%M:%S"),
+    *("%Y-%m-%dT%H:%M:%S.%6fZ", "%Y-%m-%dT%H:%M:%S.%6f+0000"),
+    *("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z"),
+)
 _SPREADSHEET_EPOCH_DAYS = 25_569
 _LAST_SECOND = 9e9  # nanoseconds since 1970 run out soon after
 
@@ -101,12 +107,19 @@ def _any_format(text: pl.Series) -> pl.Series:
             if not pending.any():
                 return times
             found = _parsed(text.set(~pending, None), date + clock)
-            times = times.zip_with(~(found.dt.year() >= 1900).fill_null(False), found)
+            times = times.zip_with(found.is_null(), found)
             pending &= times.is_null()
     return times
 
 
 def _parsed(text: pl.Series, spelling: str) -> pl.Series:
-    return text.str.to_datetime(
-        spelling, time_unit="ns", time_zone="UTC", strict=False, cache=False
-    )
+    def parse(unit: Literal["us", "ns"]) -> pl.Series:
+        return text.str.to_datetime(
+            spelling, time_unit=unit, time_zone="UTC", strict=False, cache=False
+        )
+
+    # Outside these centuries, nanoseconds would wrap around without a word.
+    is_near = text.str.starts_with("20") | text.str.starts_with("19")
+    if spelling.startswith("%Y") and is_near.all():
+        return parse("ns")
+    return parse("ns").set(~parse("us").dt.year().is_between(1900, 2200).fill_null(False), None)

@@ -1,22 +1,28 @@
-"""CSV and its relatives. Polars parses the regular stretches, and `csv` the odd lines between."""
+"""CSV and its relatives. Regular stretches are parsed in bulk, and odd lines one by one."""
 
 import csv
 import io
 import logging
+import os
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import polars as pl
 
 from qwarden.errors import QwardenError
 from qwarden.files import Input
 from qwarden.tables.containers.layout import Layout
-from qwarden.tables.containers.lines import CUT_ROW, SMALL_BLOCK, Block, blocks, count
+from qwarden.tables.containers.lines import BLOCK_BYTES, CUT_ROW, SMALL_BLOCK, Block, blocks
+from qwarden.tables.containers.regular import RegularRows
 from qwarden.tables.containers.rows import PLACE, SAMPLE_ROWS, Counts, Field, check_width
 from qwarden.tables.names import key
 
 log = logging.getLogger(__name__)
+
+_LARGE_BYTES = 2**26
+_WORKERS = min(os.cpu_count() or 1, 8)
 
 
 class Delimited:
@@ -47,70 +53,44 @@ class Delimited:
     def read(self, fields: Mapping[int, Field], counts: Counts) -> Iterator[pl.DataFrame]:
         if self.layout.titles:
             counts.skipped["line above the table"] += self.layout.titles
-        for block in blocks(self.source, self._quote, self.layout.skip):
-            yield from self._parse(block, fields, counts)
+        regular = RegularRows(self.layout, self._width, fields)
+        for block, frame in self._first_attempts(regular):
+            for piece, rows in self._pieces(block, frame, regular):
+                if rows is None:
+                    yield from self._irregular(piece, fields, counts)
+                else:
+                    yield _without_empty_rows(rows, counts)
 
-    def _parse(
-        self, block: Block, fields: Mapping[int, Field], counts: Counts
-    ) -> Iterator[pl.DataFrame]:
+    def _first_attempts(self, regular: RegularRows) -> Iterator[tuple[Block, pl.DataFrame | None]]:
+        """Each block, parsed if it is regular. Several are at work at once."""
+        at_work: deque[tuple[Block, Future[pl.DataFrame | None]]] = deque()
+        with ThreadPoolExecutor(_WORKERS) as pool:
+            try:
+                for number, block in enumerate(blocks(self.source, self._quote, self.layout.skip)):
+                    is_large = max(self.source.size or 0, number * BLOCK_BYTES) >= _LARGE_BYTES
+                    parse = regular.parse_quickly if is_large else regular.parse
+                    at_work.append((block, pool.submit(parse, block)))
+                    if len(at_work) > _WORKERS:
+                        oldest, attempt = at_work.popleft()
+                        yield oldest, attempt.result()
+            except QwardenError:  # the blocks before the damage are still good
+                yield from ((block, attempt.result()) for block, attempt in at_work)
+                raise
+            yield from ((block, attempt.result()) for block, attempt in at_work)
+
+    def _pieces(
+        self, block: Block, frame: pl.DataFrame | None, regular: RegularRows
+    ) -> Iterator[tuple[Block, pl.DataFrame | None]]:
         """Halving closes in on an odd line, so that the lines around it keep their speed."""
-        if (frame := self._regular(block, fields)) is not None:
-            filled = frame.filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
-            counts.skipped["empty row"] += frame.height - filled.height
-            yield filled
-        elif len(block.data) > SMALL_BLOCK and (halves := block.halves(self._quote)):
+        if (
+            frame is None
+            and len(block.data) > SMALL_BLOCK
+            and (halves := block.halves(self._quote))
+        ):
             for half in halves:
-                yield from self._parse(half, fields, counts)
+                yield from self._pieces(half, regular.parse(half), regular)
         else:
-            yield from self._irregular(block, fields, counts)
-
-    def _regular(self, block: Block, fields: Mapping[int, Field]) -> pl.DataFrame | None:
-        """Parse a block in which every line is one row of the right width, if this is one."""
-        data = block.data.replace(b"   ", b"\t") if self.layout.spaced else block.data
-        separators = block.lines * (self._width - 1)
-        if not data.endswith(b"\n") or self._separators(data) != separators:
-            return None
-        last = self._width - 1
-        wanted = {last: Field("#last", pl.String), **fields}
-        as_text = {place: Field(field.name, pl.String) for place, field in wanted.items()}
-        frame = self._polars(data, wanted)
-        frame = self._polars(data, as_text) if frame is None else frame
-        if frame is None or frame.height != block.lines or self._repeats_header(frame, wanted):
-            return None
-        # The total is right, so if no row is short, none is long.
-        if frame[wanted[last].name].has_nulls() and not self._evenly_wide(data):
-            return None
-        places = pl.int_range(block.first_line, block.first_line + block.lines)
-        return frame.drop("#last", strict=False).with_columns(places.alias(PLACE))
-
-    def _polars(self, data: bytes, fields: Mapping[int, Field]) -> pl.DataFrame | None:
-        columns = [fields.get(place, Field(f"#{place}", pl.String)) for place in range(self._width)]
-        with suppress(pl.exceptions.PolarsError):
-            return pl.read_csv(
-                data,
-                has_header=False,
-                separator=self.layout.separator,
-                quote_char=self.layout.quote if self._quote and self._quote in data else None,
-                schema=dict(columns),
-                columns=sorted(fields),
-                null_values=list(self.layout.missing) or None,
-            )
-        return None
-
-    def _separators(self, data: bytes) -> int:
-        return count(data, self.layout.separator.encode())
-
-    def _evenly_wide(self, data: bytes) -> bool:
-        lines = pl.Series([data.decode(errors="replace")[:-1]]).str.split("\n").explode()
-        return lines.str.count_matches(self.layout.separator, literal=True).n_unique() == 1
-
-    def _repeats_header(self, frame: pl.DataFrame, fields: Mapping[int, Field]) -> bool:
-        """A header cannot hide among numbers, but it can where all was read as text."""
-        if self.header is None or any(dtype != pl.String for dtype in frame.dtypes):
-            return False
-        place = max(fields, key=lambda place: (bool(self.header and self.header[place]), place))
-        cells = frame[fields[place].name].str.strip_chars().str.to_lowercase()
-        return bool((cells == self.header[place].lower()).any())
+            yield block, frame
 
     def _irregular(
         self, block: Block, fields: Mapping[int, Field], counts: Counts
@@ -183,3 +163,11 @@ class Delimited:
 
     def _error(self, line: int, cause: str) -> QwardenError:
         return QwardenError(f"{self.name}: line {line:,}: {cause}")
+
+
+def _without_empty_rows(frame: pl.DataFrame, counts: Counts) -> pl.DataFrame:
+    if not all(column.has_nulls() for column in frame.drop(PLACE)):
+        return frame
+    filled = frame.filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
+    counts.skipped["empty row"] += frame.height - filled.height
+    return filled

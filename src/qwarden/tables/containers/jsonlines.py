@@ -12,6 +12,7 @@ from qwarden.errors import QwardenError
 from qwarden.files import Input
 from qwarden.tables.containers.lines import CUT_ROW, SMALL_BLOCK, Block, blocks
 from qwarden.tables.containers.rows import PLACE, SAMPLE_ROWS, Counts, Field, check_width
+from qwarden.threads import ahead
 
 Path = tuple[str, ...]
 _DEEPEST = 3
@@ -49,7 +50,7 @@ class JsonLines:
             name: reduce(lambda parent, child: parent.struct[child], path[1:], pl.col(path[0]))
             for name, path in paths.items()
         }
-        for block in blocks(self.source):
+        for block in ahead(blocks(self.source), depth=1):
             for frame, places in self._parse(block, schema, counts):
                 yield frame.select(**columns).with_columns(pl.Series(PLACE, places, pl.Int64))
 

@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -53,31 +52,21 @@ def head_lines(source: Input) -> list[str]:
 
 
 def blocks(source: Input, quote: bytes | None = None, skip: int = 0) -> Iterator[Block]:
-    """Everything after `skip` lines. The next block is read while the caller parses this one."""
-    reader = _blocks(source, quote, skip)
-    if source.is_pipe:  # a thread that waits on a silent pipe could not be interrupted
-        yield from reader
-        return
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, reader, None)
-        while block := coming.result():
-            coming = pool.submit(next, reader, None)
-            yield block
-
-
-def _blocks(source: Input, quote: bytes | None, skip: int) -> Iterator[Block]:
+    """Everything after `skip` lines."""
     ends_in_cr, held, line = _ends_in_cr(source.head(_HEAD_BYTES)), b"", 1
     with source.open() as stream:
         if stream.peek(3).startswith(codecs.BOM_UTF8):
             stream.read(3)
-        while more := stream.read(BLOCK_BYTES):
-            held += _with_newlines(more, ends_in_cr)
-            if len(held) > LONGEST_LINE and held.find(b"\n", 0, LONGEST_LINE + 1) < 0:
+        while more := _with_newlines(stream.read(BLOCK_BYTES), ends_in_cr):
+            if len(held) + (more.find(b"\n") + 1 or len(more)) > LONGEST_LINE + 1:
                 raise _too_long(source, line)
-            while line <= skip and b"\n" in held:
-                held, line = held.partition(b"\n")[2], line + 1
-            if cut := _boundary(held, quote):
-                block, held = _block(held[:cut], line), held[cut:]
+            # Nearly always, the block ends at its last newline, and is copied only once.
+            cut = more.rfind(b"\n") + 1
+            whole, held = (held + memoryview(more)[:cut], more[cut:]) if cut else (b"", held + more)
+            while line <= skip and whole:
+                whole, line = whole.partition(b"\n")[2], line + 1
+            if cut := _boundary(whole, quote):
+                block, held = _block(whole[:cut], line), whole[cut:] + held
                 line += block.lines
                 yield block
     if held and line > skip:
