@@ -61,7 +61,8 @@ class _Votes(Classifier):
         self._trees = Trees(arrays, features, classes)
 
     def logits(self, x: Floats) -> Floats:
-        return np.log(self._trees(x) + np.float32(1e-3))
+        logits: Floats = np.log(self._trees(x) + np.float32(1e-3))
+        return logits
 
 
 def _tree_of(estimator: Any, value: Any) -> Tree:

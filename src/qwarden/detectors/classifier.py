@@ -22,7 +22,7 @@ class Classifier(Detector):
 
     def __init__(self, arrays: Arrays, features: int, classes: int) -> None:
         super().__init__(arrays, features, classes)
-        self._threshold = np.float32(arrays["threshold"].item())
+        self._bar = np.float32(arrays["bar"].item())
 
     @classmethod
     @abstractmethod
@@ -35,18 +35,16 @@ class Classifier(Detector):
     @classmethod
     def fit(cls, lesson: Lesson, settings: Any) -> Self:
         shape = lesson.training.x.shape[1], lesson.classes
-        arrays = cls.learn(lesson, settings) | {"threshold": np.zeros(1, np.float32)}
+        arrays = cls.learn(lesson, settings) | {"bar": np.zeros(1, np.float32)}
         if lesson.false_alarms is not None:
             benign = held_out_benign(lesson.validation, lesson.false_alarms)
             _, lead = likeliest_attack(cls(arrays, *shape).logits(benign.x))
-            arrays["threshold"] += max(
-                0, lowest_threshold(lead, benign.weight, lesson.false_alarms)
-            )
+            arrays["bar"] += max(0, lowest_threshold(lead, benign.weight, lesson.false_alarms))
         return cls(arrays, *shape)
 
     def judge(self, x: Floats) -> Judgement:
         attack, lead = likeliest_attack(self.logits(x))
-        margin = lead - self._threshold
+        margin = lead - self._bar
         verdict = attack * (margin > 0)
         return Judgement(verdict, verdict, score_of(margin))
 

@@ -25,6 +25,7 @@ State = TypeVar("State")
 Curves = dict[str, dict[str, list[float]]]  # stage: measure: a value for each round
 
 _KIND, _VERSION = "checkpoint", 1
+_SAVE_EVERY_S = 2.0
 
 
 @dataclass
@@ -32,7 +33,6 @@ class Journal:
     seed: int = 0
     path: Path | None = None  # of the checkpoint; without one, nothing is written
     fingerprint: str = ""  # of the data and the settings, so that only the same run resumes
-    save_every_s: float = 3.0
     curves: Curves = field(default_factory=dict)
     _kept: dict[str, Arrays] = field(default_factory=dict)
     _saved_at: float = field(default_factory=time.monotonic)
@@ -104,7 +104,7 @@ class Journal:
 
     def _keep(self, stage: str, arrays: Arrays) -> None:
         self._kept[stage] = arrays
-        if self.path is not None and time.monotonic() - self._saved_at >= self.save_every_s:
+        if self.path is not None and time.monotonic() - self._saved_at >= _SAVE_EVERY_S:
             run = {"fingerprint": self.fingerprint, "stages": [*self._kept], "curves": self.curves}
             write_archive(self.path, _KIND, _VERSION, run, grouped(**self._kept))
             self._saved_at = time.monotonic()

@@ -72,7 +72,7 @@ class Novelty:
         require(mean.shape == variance.shape == (len(share), inputs), "mixture shape")
         require(min(span.min(), variance.min(), share.min()) > 0, "mixture of no width")
         self._components, self._width = len(share), max(2 * inputs, len(share))
-        self._arrays = origin, 1 / span, packed(_as_layer(mean, variance, share))
+        self._arrays = origin, np.reciprocal(span), packed(_as_layer(mean, variance, share))
 
     def __call__(self, x: Floats) -> Floats:
         out = np.empty(len(x), np.float32)

@@ -42,16 +42,16 @@ def score_of(margin: Floats) -> Floats:
 def lowest_threshold(evidence: Floats, weight: Floats, ceiling: float) -> float:
     """The lowest threshold that at most `ceiling` of benign rows like these would exceed.
 
-    A row yet to come counts as one more false alarm (a conformal bound), so few rows are no
-    licence for a low threshold.
+    These rows are a sample, so their count of false alarms is kept a standard error short of
+    the ceiling: of 400 rows under 4%, not 16 may exceed it but 12.
 
-    >>> lowest_threshold(np.arange(99.0), np.ones(99), ceiling=0.05)
-    94.0
+    >>> lowest_threshold(np.arange(400.0), np.ones(400), ceiling=0.04)
+    387.0
     """
     order = np.argsort(-evidence)
-    typical = weight.mean(dtype=np.float64)
-    allowed = ceiling * typical * (len(weight) + 1) - typical
-    exceeding = np.searchsorted(np.cumsum(weight[order], dtype=np.float64), allowed + 1e-9, "right")
+    allowed = ceiling * len(weight)
+    allowed = (allowed - allowed**0.5 + 1e-9) * weight.mean(dtype=np.float64)
+    exceeding = np.searchsorted(np.cumsum(weight[order], dtype=np.float64), allowed, "right")
     return float(evidence[order[min(exceeding, len(order) - 1)]])
 
 

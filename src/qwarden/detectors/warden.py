@@ -60,7 +60,7 @@ class WardenSettings(DqnSettings):
         0.35, "Share of attacks met in disguise.", allowed=(0, 0.9), search=(0, 0.6)
     )
     balance: float = setting(
-        0.5, "How far rare labels are weighed up, 0 to 1.", allowed=(0, 1), search=(0, 1)
+        0.8, "How far rare labels are weighed up, 0 to 1.", allowed=(0, 1), search=(0, 1)
     )
 
     def __post_init__(self) -> None:
@@ -69,15 +69,13 @@ class WardenSettings(DqnSettings):
             raise QwardenError("with agent=false and trees=0, nothing could name an attack")
 
 
-# The agent's say beside the trees'. It is the better guide to attacks that neither has seen.
-_SAY_ON_KNOWN = np.float32(0.15)
-_SAY_ON_UNKNOWN = np.float32(2.0)
+_AGENTS_SAY = np.float32(0.25)  # beside the trees', on known attacks
 
 
 class Evidence(NamedTuple):
     attack: Codes  # the likeliest known attack
     lead: Floats  # by how much it leads benign
-    resembles: Codes  # the likeliest class, should the row be a new attack
+    resembles: Codes  # the likeliest class for a row that matches none: common ones have the edge
     witnesses: Floats  # [3, rows]: the agent, the lookout and the novelty score; 0 if absent
 
 
@@ -94,6 +92,7 @@ class Warden(Detector):
         self._trees = Trees(trees, features, classes) if trees else None
         self._lookout = Trees(lookout, features, 2) if lookout else None
         self._novelty = Novelty(novelty, features) if novelty else None
+        self._prior = arrays["prior"].astype(np.float32).reshape(classes, 1)
         self._votes = arrays["votes"].astype(np.float32).reshape(3)
         self._known_bar, self._suspicion_bar = arrays["thresholds"].astype(np.float32).reshape(2)
 
@@ -108,20 +107,18 @@ class Warden(Detector):
 
     def evidence(self, x: Floats) -> Evidence:
         witnesses = np.zeros((3, len(x)), np.float32)
+        logits = self._trees(x) if self._trees else None
         if self._agent:
             q = self._agent(x)
-            attack, lead = resembles, witnesses[0] = likeliest_attack(q)
-        if self._trees and self._agent:
-            logits = self._trees(x)
-            attack, lead = likeliest_attack(logits + _SAY_ON_KNOWN * q)
-            resembles, _ = likeliest_attack(logits + _SAY_ON_UNKNOWN * q)
-        elif self._trees:
-            attack, lead = resembles, _ = likeliest_attack(self._trees(x))
+            _, witnesses[0] = likeliest_attack(q)
+            logits = q if logits is None else logits + _AGENTS_SAY * q
+        assert logits is not None
         if self._lookout:
             witnesses[1] = self._lookout(x)[1]
         if self._novelty:
             witnesses[2] = self._novelty(x)
-        return Evidence(attack, lead, resembles, witnesses)
+        resembles, _ = likeliest_attack(logits + self._prior)
+        return Evidence(*likeliest_attack(logits), resembles, witnesses)
 
     def judge(self, x: Floats) -> Judgement:
         attack, lead, resembles, witnesses = self.evidence(x)

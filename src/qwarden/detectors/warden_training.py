@@ -16,6 +16,8 @@ _MOST_DISGUISES = 120_000
 _LOOKOUT_DISGUISES = 20_000
 _MIXTURE_ROWS = 40_000
 _REHEARSAL_ROWS = 10_000
+_VARIED_TREES = {"colsample_bynode": 0.3, "subsample": 0.8, "min_child_weight": 0.1}
+_PRIOR = 0.5  # how much of the classes' imbalance comes back, to name an unknown attack
 _VOTES = np.array([1, 1, 1.5])  # the agent, the lookout, the novelty score
 _WORTH_OF_CEILING = 0.05  # spending all of it must catch this many more of the disguised attacks
 
@@ -29,13 +31,14 @@ def train_parts(lesson: Lesson, settings: WardenSettings) -> Arrays:
         parts["lookout"] = once("lookout", lambda: _lookout(lesson, settings, rows))
     if settings.unknown and settings.novelty:
         parts["novelty"] = once("novelty score", lambda: _mixture(lesson, settings))
+    arrays = grouped(**parts) | {"prior": _PRIOR * np.log(np.bincount(rows.y))}
     if not settings.agent:
-        return grouped(**parts)
+        return arrays
 
     from qwarden.detectors.agent import train_agent
 
     dealt = _with_disguises(lesson, settings, rows, min(_MOST_DISGUISES, 4 * len(rows.y)))
-    return grouped(**parts) | to_arrays(train_agent(lesson, settings, dealt), "agent")
+    return arrays | to_arrays(train_agent(lesson, settings, dealt), "agent")
 
 
 def _known_trees(lesson: Lesson, settings: WardenSettings) -> Arrays:
@@ -45,7 +48,7 @@ def _known_trees(lesson: Lesson, settings: WardenSettings) -> Arrays:
     if lesson.spare_validation:  # thresholds need only its benign rows, and rare attacks are dear
         rows = rows.joined(lesson.validation.take(lesson.validation.y != BENIGN))
     rows = rows.balanced(settings.balance)
-    growth = {"max_depth": settings.depth, "colsample_bynode": 0.5, "seed": lesson.journal.seed}
+    growth = {"max_depth": settings.depth, "seed": lesson.journal.seed} | _VARIED_TREES
     return boosted_trees(rows, lesson.classes, settings.trees, **growth)
 
 
@@ -105,4 +108,5 @@ def _worthwhile_threshold(benign: Floats, weight: Floats, hostile: Floats, ceili
     bars = np.array([lowest_threshold(benign, weight, share * ceiling) for share in spent])
     bars = np.minimum(bars, benign[np.isfinite(benign)].max())
     caught = (hostile > bars[:, None]).mean(axis=1)
-    return float(bars[np.argmax(caught - _WORTH_OF_CEILING * spent)])
+    by_chance = spent * ceiling
+    return float(bars[np.argmax(caught - by_chance - _WORTH_OF_CEILING * spent)])

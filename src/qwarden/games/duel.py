@@ -77,7 +77,7 @@ class Duel:
     @partial(jax.jit, static_argnums=0, compiler_options=SMALL_STEPS)
     def play(self, game: FlowGame, players: Players, luck: Luck) -> tuple[Players, jax.Array]:
         """One episode, learning at each step. Also gives the agent's total reward, per lane."""
-        naming, dealing = self._rule(game, game.payoffs), self._rule(game, -game.payoffs.T)
+        naming, dealing = self._rule(game, game.payoffs), self._rule(game, -game.payoffs)
 
         def step(table: Array, given: Array) -> Array:
             (agent, sampler), last_rows, rows = table
@@ -114,7 +114,7 @@ class Duel:
             outputs = forward(network, game.features[rows])
             if self.head == "logistic":
                 returns = payoffs / (1 - self.gamma)
-                return _bounded(outputs, returns.min(axis=0), returns.max(axis=0))
+                return _bounded(outputs, returns.min(), returns.max())
             return softmax(outputs) if self.head == "softmax" else outputs
 
         rate: optax.ScalarOrSchedule = self.learning_rate

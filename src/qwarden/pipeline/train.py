@@ -7,6 +7,7 @@ from typing import Any
 
 from qwarden.detectors.fitting import checked_settings, fit
 from qwarden.detectors.model import Model
+from qwarden.errors import QwardenError
 from qwarden.files import StrPath, check_outputs
 from qwarden.pipeline.inputs import Inputs, load_dataset
 from qwarden.tables.dataset import Dataset, Level
@@ -29,6 +30,8 @@ def train(
     While it trains, a checkpoint lies beside `output`, from which the same call resumes.
     """
     checked_settings(method, settings, classes, false_alarms, seed)
+    if output is not None and Path(output).is_dir():
+        raise QwardenError(f"{output}: this is a folder; name the model file to write")
     checkpoint = None if output is None else Path(f"{output}.checkpoint")
     check_outputs([output, checkpoint], files_read(inputs, options))
     model = fit(
