@@ -3,13 +3,13 @@
 import io
 import os
 import sys
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isal import igzip, isal_zlib
+from isal import igzip_lib
 
 from qwarden.errors import DamagedInputError, QwardenError
 
@@ -21,8 +21,12 @@ else:
 StrPath = str | os.PathLike[str]
 
 STDIN = "-"
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"\x28\xb5\x2f\xfd": zstd.open}
-_DAMAGE = (igzip.BadGzipFile, isal_zlib.error, zlib.error, zstd.ZstdError)
+_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    b"\x1f\x8b": partial(igzip_lib.IgzipDecompressor, igzip_lib.DECOMP_GZIP),
+    b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
+    b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # a skippable frame, which pzstd starts with
+}
+_STORED_BYTES_AT_ONCE = 1 << 16
 
 
 class Input:
@@ -61,59 +65,73 @@ class Input:
         from_stdin = str(self.path) == STDIN and self.is_pipe
         file = io.FileIO(0, closefd=False) if from_stdin else io.FileIO(self.path)
         self.position = 0
-        stored = _Lookahead(self, file, counted=True)
-        for magic, decompress in _DECOMPRESSORS.items():
+
+        def read_stored(buffer: memoryview) -> int:
+            count = file.readinto(buffer) or 0
+            self.position += count
+            return count
+
+        stored = _Lookahead(read_stored, file)
+        for magic, new_decompressor in _DECOMPRESSORS.items():
             if stored.peek(4).startswith(magic):
                 self.compressed = True
-                plain = _Lookahead(self, decompress(stored, "rb"))
-                plain.resources.enter_context(stored)
-                return plain
+                return _Lookahead(_Decompressing(self, stored, new_decompressor), file)
         return stored
+
+
+class _Decompressing:
+    """Unlike `igzip.open`, this gives every byte that came before a stream stops short."""
+
+    def __init__(self, owner: Input, stored: io.RawIOBase, new: Callable[[], Any]) -> None:
+        self._owner, self._stored, self._new, self._member = owner, stored, new, new()
+
+    def __call__(self, buffer: memoryview) -> int:
+        plain = b""
+        while not plain:
+            data = self._member.unused_data if self._member.eof else b""
+            if not data and (self._member.eof or self._member.needs_input):
+                if not (data := self._stored.read(_STORED_BYTES_AT_ONCE)):
+                    self._owner.cut_short = not self._member.eof
+                    return 0
+            if self._member.eof:
+                if not data.strip(b"\0"):  # padding
+                    return 0
+                self._member = self._new()
+            try:
+                plain = self._member.decompress(data, len(buffer))
+            except (igzip_lib.IsalError, zstd.ZstdError) as error:
+                cause = f"damaged compressed data ({error})"
+                raise DamagedInputError(f"{self._owner.name}: {cause}") from None
+        buffer[: len(plain)] = plain
+        return len(plain)
 
 
 class _Lookahead(io.RawIOBase):
     """A stream whose start can be looked at before it is read, even from a pipe."""
 
-    def __init__(self, owner: Input, stream: Any, *, counted: bool = False) -> None:
-        self.resources = ExitStack()
-        self.resources.enter_context(stream)
-        self._readinto = getattr(stream, "readinto1", stream.readinto)
-        self._owner, self._counted, self._held = owner, counted, b""
+    def __init__(self, read_into: Callable[[memoryview], int], file: io.FileIO) -> None:
+        self._read_into, self._file, self._held = read_into, file, b""
 
     def readable(self) -> bool:
         return True
 
     def close(self) -> None:
-        self.resources.close()
+        self._file.close()
         super().close()
 
     def peek(self, size: int) -> bytes:
         while len(self._held) < size:
             more = bytearray(size - len(self._held))
-            if not (count := self._pull(more)):
+            if not (count := self._read_into(memoryview(more))):
                 break
             self._held += more[:count]
         return self._held[:size]
 
     def readinto(self, buffer: Any) -> int:
         if not self._held:
-            return self._pull(buffer)
+            return self._read_into(memoryview(buffer))
         count = min(len(buffer), len(self._held))
         memoryview(buffer)[:count], self._held = self._held[:count], self._held[count:]
-        return count
-
-    def _pull(self, buffer: Any) -> int:
-        try:
-            count: int = self._readinto(buffer)
-        except EOFError:
-            self._owner.cut_short = True
-            return 0
-        except _DAMAGE as error:
-            raise DamagedInputError(
-                f"{self._owner.name}: damaged compressed data ({error})"
-            ) from None
-        if self._counted:
-            self._owner.position += count
         return count
 
 

@@ -32,7 +32,7 @@ def _deviation(total: pl.Expr, squares: pl.Expr, count: pl.Expr) -> pl.Expr:
 
 
 def _seconds(first: str, last: str) -> pl.Expr:
-    return (pl.col(last) - pl.col(first)) / 1e9
+    return ((pl.col(last) - pl.col(first)) * 1e-9).round(9)
 
 
 def _gaps(prefix: str, span_s: pl.Expr, packets: pl.Expr) -> dict[str, pl.Expr]:

@@ -80,24 +80,27 @@ class CaptureFlows:
         """Finished flows, and with `checkpoints` open ones too. A thread of its own tracks them."""
         return ahead(self._shown(checkpoints), depth=1)
 
-    def _shown(self, checkpoints: bool) -> Iterator[Shown]:
+    def packets(self) -> Iterator[Batch]:
         reader = PacketReader(self.inputs, dedupe=self.settings.dedupe)
+        try:
+            yield from reader.batches()
+        finally:
+            self.counts.packets, self.counts.skipped = reader.packets, reader.skipped
+        if reader.link_types:
+            log.warning(
+                f"{self.name}: {reader.skipped['unsupported_link']:,} packets are of a link type "
+                f"that is not supported (seen: {', '.join(map(str, sorted(reader.link_types)))})"
+            )
+
+    def _shown(self, checkpoints: bool) -> Iterator[Shown]:
         tracker = new_tracker(self.settings, shows_open_flows=checkpoints)
         hosts, tap = new_hosts(), self.tap() if self.tap else None
         self.counts = counts = Counts()
-        try:
-            for rows in track_batches(tracker, hosts, reader.batches(), tap):
-                counts.flows += int(np.count_nonzero(rows.marks["is_final"]))
-                yield Shown(rows, tap.columns(rows) if tap else pl.DataFrame())
-        finally:
-            counts.packets, counts.skipped = reader.packets, reader.skipped
+        for rows in track_batches(tracker, hosts, self.packets(), tap):
+            counts.flows += int(np.count_nonzero(rows.marks["is_final"]))
             counts.flows_closed_early = int(tracker.state["evicted"][0])
             counts.hosts_forgotten_early = int(hosts.state["forgotten"][0])
-        if reader.link_types:
-            log.warning(
-                f"{self.name}: {counts.skipped['unsupported_link']:,} packets are of a link type that "
-                f"is not supported (seen: {', '.join(map(str, sorted(reader.link_types)))})"
-            )
+            yield Shown(rows, tap.columns(rows) if tap else pl.DataFrame())
         if counts.flows_closed_early:
             log.warning(
                 f"{self.name}: {counts.flows_closed_early:,} flows were closed early, because "

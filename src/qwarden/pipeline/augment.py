@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from qwarden.capture.reader import PacketReader
 from qwarden.errors import QwardenError
 from qwarden.files import StrPath
 from qwarden.flows import schema
@@ -44,7 +43,7 @@ class Recording(NamedTuple):
     source: str
     traffic: Traffic
     classes: tuple[str, ...]  # that its labels count in
-    flows: int
+    flows: pl.DataFrame  # those that have a label
 
 
 def augment(
@@ -94,7 +93,7 @@ def recordings(reading: Reading, labels: StrPath) -> Iterator[Recording]:
         if not isinstance(capture, CaptureFlows) or capture.inputs[0].is_pipe:
             raise QwardenError(f"{capture.name}: only capture files can be varied")
         paths = [source.path for source in capture.inputs]
-        batches = list(capture.batches([*schema.IDENTITY, "src_low", "dst_low"]))
+        batches = list(capture.batches([*schema.IDENTITY, *schema.CORE, "src_low", "dst_low"]))
         if capture.counts.packets > _MOST_PACKETS:
             raise QwardenError(f"{capture.name}: over {_MOST_PACKETS:,} packets; cut it into parts")
         if (
@@ -102,7 +101,7 @@ def recordings(reading: Reading, labels: StrPath) -> Iterator[Recording]:
             or (flows := rules.label(pl.concat(batches), paths).drop_nulls("label")).is_empty()
         ):
             continue
-        traffic = merged([unlabelled(*batch) for batch in PacketReader(capture.inputs).batches()])
+        traffic = merged([unlabelled(*batch) for batch in capture.packets()])
         classes = tuple(dict.fromkeys([*KINDS, *flows["label"].unique().sort()]))
         codes = pl.Series(conversation_keys(traffic.packets)).replace_strict(
             dict(
@@ -116,13 +115,13 @@ def recordings(reading: Reading, labels: StrPath) -> Iterator[Recording]:
         )
         traffic = traffic._replace(labels=codes.to_numpy().astype(np.int16))
         yield Recording(
-            capture.name, flows["source"][0] or capture.name, traffic, classes, len(flows)
+            capture.name, flows["source"][0] or capture.name, traffic, classes, flows
         )
 
 
 def _real_rows(dice: Dice, recording: Recording, variations: int) -> Iterator[pl.DataFrame]:
     traffic = recording.traffic
-    is_small = recording.flows < _FLOWS_WORTH_VARYING and not (traffic.labels > 0).any()
+    is_small = len(recording.flows) < _FLOWS_WORTH_VARYING and not (traffic.labels > 0).any()
     for turn in range(1 + (min(variations, 1) if is_small else variations)):
         scene = scenes.variation(dice, traffic) if turn else traffic
         for rows in scenes.training_rows(

@@ -1,6 +1,9 @@
 """Writing a stream of batches as one table, whole or not at all."""
 
+import queue
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -17,24 +20,33 @@ _ROW_GROUP = 1 << 15
 
 def write_batches(path: StrPath, batches: Iterable[pl.DataFrame]) -> None:
     """Write batches with the same columns. The name's ending chooses the format."""
-    sink = sink_for(path)
-    remaining = iter(batches)
+    sink, remaining = sink_for(path), iter(batches)
     first = next(remaining, pl.DataFrame())
-    failures: list[BaseException] = []
+    # Polars pulls batches from threads of its own; they are made here, where Ctrl-C can stop them.
+    handed: queue.Queue[pl.DataFrame | None] = queue.Queue(1)
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
-        try:
-            yield from chain([first], remaining)
-        except BaseException as failure:  # Polars would wrap it in an error of its own
-            failures.append(failure)
+        while (batch := handed.get()) is not None:
+            yield batch
 
-    with atomic_output(path) as scratch:
+    def hand_over(batch: pl.DataFrame | None) -> None:
+        while not writing.done():
+            with suppress(queue.Full):
+                return handed.put(batch, timeout=0.1)
         try:
-            sink(register_io_source(source, schema=first.schema), scratch)
+            return writing.result()
         except (OSError, pl.exceptions.ComputeError) as error:
             raise QwardenError(f"{path}: could not be written ({error})") from None
-        if failures:
-            raise failures[0]
+
+    with atomic_output(path) as scratch, ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(sink, register_io_source(source, schema=first.schema), scratch)
+        try:
+            for batch in chain([first], remaining):
+                hand_over(batch)
+        finally:
+            hand_over(None)
+        wait([writing])
+        hand_over(None)  # raises what went wrong with the last batches
 
 
 def sink_for(path: StrPath) -> Callable[[pl.LazyFrame, Path], None]:

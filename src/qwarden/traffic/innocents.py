@@ -46,7 +46,7 @@ def _failures(dice: Dice, starts: np.ndarray, src: object, dst: object, port: ob
 
 def _lookups(dice: Dice, starts: np.ndarray, src: object, dst: object) -> Traffic:
     pool = [names.ordinary_name(dice) for _ in range(min(len(starts), 150))]
-    calls = Calls(dice, starts, src, dst, 53, dice.pick([None, None, None, dice.high_port()]))
+    calls = Calls(dice, starts, src, dst, 53, dice.pick([None, None, dice.high_port()]))
     return calls.lookups([pool[place] for place in dice.integers(len(pool), size=len(starts))])
 
 
@@ -159,8 +159,8 @@ def latency_survey(dice: Dice, host: int) -> Traffic:
 
 def monitor(dice: Dice, host: int) -> Traffic:
     """Polls devices on a timer, and nearly all of them answer."""
-    devices, rounds = dice.near(host, dice.count(1, 200)), dice.count(3, 100)
-    rounds, period_s = max(min(rounds, 3000 // len(devices)), 2), dice.scale(0.5, 60)
+    devices, rounds = dice.near(host, dice.pick([1, dice.count(1, 200)])), dice.count(3, 400)
+    rounds, period_s = max(min(rounds, 3000 // len(devices)), 2), dice.scale(0.2, 60)
     starts = np.repeat(dice.beats(rounds, period_s, 0.03), len(devices))
     starts = starts + np.resize(dice.uniform(0, period_s, len(devices)), len(starts))
     polled = np.resize(devices, len(starts))
@@ -179,6 +179,8 @@ def polling_device(dice: Dice, host: int) -> Traffic:
     starts = dice.beats(count, dice.scale(30, 300), 0.05)
     if port not in LOGIN_PORTS and dice.chance(0.5):  # or often, when there is something to say
         starts = dice.arrivals(dice.count(3, 60), dice.scale(0.03, 1))
+    elif port not in LOGIN_PORTS and dice.chance(0.5):  # or eagerly for a while, as it waits
+        starts = dice.beats(dice.count(15, 50), dice.scale(0.5, 15), dice.pick([0.02, 0.2]))
     cloud = Calls(dice, starts, host, dice.public(), port)
     ticks = dice.beats(dice.count(5, 200), dice.scale(1, 64), 0.02)
     servers = dice.choice(dice.public(dice.count(1, 8)), len(ticks))
@@ -194,7 +196,8 @@ def polling_device(dice: Dice, host: int) -> Traffic:
 def stranded_client(dice: Dice, host: int) -> Traffic:
     """Keeps trying a service that is down, or a network that is."""
     count = dice.count(3, 150)
-    hosts = dice.choice(dice.pick([dice.near(host), dice.public(dice.count(1, 30))]), count)
+    clusters = [dice.near(int(site), dice.count(1, 5)) for site in dice.public(dice.count(1, 10))]
+    hosts = dice.choice(dice.pick([dice.near(host), np.concatenate(clusters)]), count)
     port = dice.pick([443, 443, 80, 445, dice.high_port()])
     return _failures(dice, dice.paced(count, dice.scale(0.05, 2)), host, hosts, port)
 

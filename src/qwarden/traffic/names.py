@@ -31,7 +31,7 @@ def ordinary_name(dice: Dice) -> bytes:
         return b"%d.%d.%d.%d.in-addr.arpa" % tuple(dice.integers(256, size=4).tolist())
     labels = [dice.pick(_WORDS) for _ in range(dice.pick([0, 1, 1, 1, 2, 2, 3, 5]))]
     if luck < 0.2:  # a content network's or a cloud's own name for a host
-        labels.insert(0, dice.letters(dice.pick([HEX, BASE32]), dice.count(6, 36)))
+        labels.insert(0, dice.letters(dice.pick([HEX, BASE32]), dice.count(6, 56)))
     return b".".join([*labels, domain(dice)])
 
 

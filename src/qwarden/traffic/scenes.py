@@ -24,6 +24,7 @@ COLUMNS = tuple(
     dict.fromkeys(["start", "end", *ENDPOINT_COLUMNS, *portable.REQUIRED, *portable.OPTIONAL])
 )
 
+_NO_EVIDENCE = 0.7
 _SMALL_TABLES = 1 << 16
 _ROWS_OF_A_SORT = 24  # in one view of a scene, so that a flood weighs no more than a tunnel
 _PRIVATE_NETWORKS = tuple(map(address, ("10.0.0.0", "172.16.0.0", "192.168.0.0")))
@@ -31,25 +32,34 @@ _DNS_COLUMNS = ("dns_queries", "dns_name_length_mean", "dns_name_entropy_mean")
 _PAYLOAD_COLUMNS = ("fwd_payload_bytes", "bwd_payload_bytes")
 
 
-def _has_shown_itself() -> pl.Expr:
-    """The first probe of a scan is an ordinary SYN: to call it hostile would teach false alarms."""
+def _evidence() -> pl.Expr:
+    """How far an attack has shown itself by this flow: at 1, a person would call it one."""
     col, sent = pl.col, pl.col("fwd_packets")
+    either, both = pl.max_horizontal, pl.min_horizontal
+    calls, beats, query_bytes = col("channel_flows"), col("channel_beats"), col("fwd_bytes") / sent
+    hosts_needed = pl.when(col("sweep_adjacent_pct") > 65).then(10).otherwise(40)
     signs = {
-        "syn_flood": (col("dst_flows") >= 60) | (sent >= 100),
-        "udp_flood": (col("dst_flows") >= 100) | (sent >= 500),
-        "icmp_flood": (col("dst_flows") >= 100) | (sent >= 300),
-        "http_flood": (col("channel_burst") >= 15) | ((col("channel_flows") >= 8) & (sent >= 25)),
-        "reflection": (col("dst_fan_in") >= 10) | (col("src_fan_out") >= 100),
-        "port_scan": (col("pair_ports") >= 10) | (col("dst_ports") >= 40),
-        "host_sweep": col("sweep_hosts")
-        >= pl.when(col("sweep_adjacent_pct") > 50).then(10).otherwise(40),
-        "brute_force": col("channel_flows") >= 3.5,
-        "slow_http": col("channel_flows") >= pl.when(col("duration_s") > 2).then(4.5).otherwise(40),
-        "c2_beacon": col("channel_beats")
-        >= pl.when(col("channel_gap_s") < 20).then(12).otherwise(30),
-        "dns_tunnel": (col("fwd_bytes") >= 106 * sent) | (sent >= 15),
+        "syn_flood": either(col("dst_flows") / 60, sent / 100),
+        "udp_flood": either(col("dst_flows") / 100, sent / 500),
+        "icmp_flood": either(col("dst_flows") / 100, sent / 300),
+        "http_flood": either(both(col("channel_burst") / 30, calls / 80), both(calls / 8, sent / 25)),
+        "reflection": either(col("dst_fan_in") / 10, col("src_fan_out") / 100),
+        "port_scan": either(col("pair_ports") / 10, col("dst_ports") / 40),
+        "host_sweep": col("sweep_hosts") / hosts_needed,
+        "brute_force": calls / pl.when(col("dst_port").is_in(portable.LOGIN_PORTS)).then(3.8).otherwise(25),
+        "slow_http": calls / pl.when(col("duration_s") > 2).then(4.5).otherwise(40),
+        # Harmless programs poll too, but seldom for so long.
+        "c2_beacon": either(beats / 70, both(beats / 25, beats * col("channel_gap_s") / 1200)),
+        "dns_tunnel": either(query_bytes / 140, both(sent / 15, query_bytes / 78), sent / 400),
     }
-    return pl.all_horizontal((col("label") != kind) | sign for kind, sign in signs.items())
+    return pl.coalesce(*(pl.when(col("label") == kind).then(sign) for kind, sign in signs.items()), 1)
+
+
+def _taught_label() -> pl.Expr:
+    """The first probe of a scan is an ordinary SYN. To call it hostile would teach false alarms, so
+    it counts as benign; flows on the way from there to plain evidence are left out."""
+    evidence = _evidence()
+    return pl.when(evidence >= 1).then("label").when(evidence < _NO_EVIDENCE).then(pl.lit("benign"))
 
 
 def _host(dice: Dice) -> int:
@@ -73,7 +83,7 @@ def _attack(dice: Dice, kind: str, host: int) -> Traffic:
 
 def simulated_scene(dice: Dice) -> Traffic:
     host = _host(dice)
-    if dice.chance(0.3):
+    if dice.chance(0.4):
         return vary.seen_elsewhere(dice, _background(dice, host))
     scene = _attack(dice, dice.pick(KINDS[1:]), host)
     if dice.chance(0.5):
@@ -124,7 +134,7 @@ def training_rows(
 def _sample(dice: Dice, flows: pl.DataFrame, most: int) -> pl.DataFrame:
     size = (pl.col("fwd_packets") + pl.col("bwd_packets")).log(6).cast(pl.Int8)
     sort = ("label", "protocol", pl.col("bwd_packets") == 0, size)
-    usable = flows.filter(pl.col("label").is_not_null(), _has_shown_itself())
+    usable = flows.with_columns(label=_taught_label()).drop_nulls("label")
     shuffled = usable[dice.permutation(len(usable))]
     quota = pl.when(pl.col("label") == "benign").then(most).otherwise(2 * most)
     return shuffled.filter(pl.int_range(pl.len()).over(*sort) < quota).select(*COLUMNS, "label")

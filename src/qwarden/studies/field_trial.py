@@ -1,0 +1,82 @@
+"""Scanning labelled captures as a user would, and scoring the incidents that come out."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from qwarden.capture.packets import Batch
+from qwarden.detectors.contract import BENIGN
+from qwarden.detectors.model import Model
+from qwarden.files import Input
+from qwarden.flows.settings import FlowSettings
+from qwarden.flows.stream import CaptureFlows
+from qwarden.incidents.case import Case, has_enough_evidence
+from qwarden.incidents.grouping import Grouper, with_roles
+from qwarden.incidents.reasons import Familiarity
+from qwarden.pipeline.augment import Recording
+from qwarden.pipeline.judging import judge_stream
+from qwarden.traffic.traffic import Traffic
+
+_CROWD = 10
+
+
+class _InMemory(CaptureFlows):
+    def __init__(self, name: str, traffic: Traffic) -> None:
+        super().__init__([Input(name)], FlowSettings(max_flows=1 << 17))
+        self._traffic = traffic
+
+    def packets(self) -> Iterator[Batch]:
+        yield Batch(self._traffic.data, self._traffic.packets.copy())
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One capture through one model. Incidents can be raised from it under any rule."""
+
+    name: str
+    source: str
+    kind: str  # benign, or the attack's
+    flows: int
+    flagged: int
+    looks: pl.DataFrame
+    pairs: set[tuple[str, str]]  # attacker and target, of the attack's flows
+
+    def cases(self, is_ripe: Callable[[Case], bool] = has_enough_evidence) -> list[Case]:
+        grouper = Grouper(is_ripe)
+        return grouper.add(self.looks) + grouper.finish() if len(self.looks) else []
+
+    def is_true(self, case: Case) -> bool:
+        """Whether it names the attack's hosts. Of a crowd at one end, any may stand for it."""
+        return any(
+            (attacker == case.lead.attacker or case.distinct("attacker") >= _CROWD)
+            and (target == case.lead.target or case.distinct("target") >= _CROWD)
+            and (attacker == case.lead.attacker or target == case.lead.target)
+            for attacker, target in self.pairs
+        )
+
+
+def trial(model: Model, recording: Recording, traffic: Traffic | None = None) -> Trial:
+    """`traffic`, if given, is the recording amid other packets."""
+    capture = _InMemory(recording.name, traffic or recording.traffic)
+    judged = list(judge_stream(capture, model, (), Familiarity(model)))
+    verdicts = np.concatenate([part.judgement.verdict for part in judged])
+    looks = [with_roles(part.looks).with_columns(rules=pl.lit("")) for part in judged if len(part.looks)]
+    return Trial(
+        recording.name,
+        recording.source,
+        recording.classes[max(recording.traffic.labels.max(), 0)],
+        len(verdicts),
+        int((verdicts != BENIGN).sum()),
+        pl.concat(looks) if looks else pl.DataFrame(),
+        _attacking_pairs(recording.flows),
+    )
+
+
+def _attacking_pairs(flows: pl.DataFrame) -> set[tuple[str, str]]:
+    """Of two hosts in an attack, the attacker is the one that opened more of its flows."""
+    attack = with_roles(flows.filter(pl.col("label") != "benign").rename({"label": "kind"}))
+    opened = Counter(attack.select("attacker", "target").rows())
+    return {(one, other) for (one, other), count in opened.items() if count > opened[other, one]}
