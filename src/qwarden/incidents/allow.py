@@ -10,7 +10,7 @@ import polars as pl
 
 from qwarden.files import StrPath
 from qwarden.incidents.case import Case
-from qwarden.tables.rules import Rule, _Flows as Columns, _network, _ports, _protocol
+from qwarden.tables.rules import Columns, Rule, conditions
 from qwarden.tables.typed import TypedRow, read_typed
 
 _COLUMNS = ("host", "cidr", "peer", "protocol", "port", "kind")
@@ -82,14 +82,7 @@ def _rule(row: TypedRow, kinds: tuple[str, ...]) -> Rule:
     if row["host"] and row["cidr"]:
         raise row.error("give a host or a cidr, not both; the other end is the peer")
     as_host = TypedRow(row.file, row.line, row.cells | {"host": row["host"] or row["cidr"]})
-    return Rule(
-        row.line,
-        kind or None,
-        host=as_host.parse("host", _network),
-        peer=row.parse("peer", _network),
-        protocol=row.parse("protocol", _protocol),
-        ports=row.parse("port", _ports),
-    )
+    return Rule(row.line, kind or None, **conditions(as_host))
 
 
 def _text(row: TypedRow) -> str:

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from qwarden.capture.packets import ICMP, ICMPV6, IPV4_HIGH
 from qwarden.errors import QwardenError
 from qwarden.files import StrPath
 from qwarden.flows import addresses
@@ -29,7 +31,6 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 _CONDITIONS = ("file", "host", "peer", "protocol", "port", "start", "end")
 _DAY_NS = 86_400 * 10**9
-_ICMP = (1, 58)
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Rule:
     start_ns: int | None = None
     end_ns: int | None = None
 
-    def matches(self, flows: "_Flows") -> Mask:
+    def matches(self, flows: "Columns") -> Mask:
         match = np.ones(flows.count, bool)
         if self.host or self.peer:
             outward = flows.within("src_ip", self.host) & flows.within("dst_ip", self.peer)
@@ -58,7 +59,7 @@ class Rule:
         if self.ports is not None:
             ports = np.array([flows.numbers("src_port"), flows.numbers("dst_port")])
             match &= ((ports >= self.ports.start) & (ports < self.ports.stop)).any(axis=0)
-            match &= ~np.isin(flows.numbers("protocol"), _ICMP)  # whose "ports" are types
+            match &= ~np.isin(flows.numbers("protocol"), (ICMP, ICMPV6))  # whose "ports" are types
         if self.start_ns is not None:
             match &= flows.start_ns >= self.start_ns
         if self.end_ns is not None:
@@ -92,7 +93,7 @@ class LabelRules:
     def label(self, flows: pl.DataFrame, files: Iterable[StrPath]) -> pl.DataFrame:
         """The flows of these files, with `label`, `family` and `source`; null if no rule says."""
         rules = self.for_files(files)
-        winners, fields = np.full(flows.height, len(rules)), _Flows(flows, self.name)
+        winners, fields = np.full(flows.height, len(rules)), Columns(flows, self.name)
         for number, rule in reversed(list(enumerate(rules))):
             winners[rule.matches(fields)] = number
         label = pl.Series([*(rule.label for rule in rules), None], dtype=pl.String)[winners]
@@ -100,7 +101,7 @@ class LabelRules:
         return flows.with_columns(label=label, family=label, source=source)
 
 
-class _Flows:
+class Columns:
     """A frame's columns as arrays, each made once, and only if a rule asks."""
 
     def __init__(self, frame: pl.DataFrame, rules_name: str) -> None:
@@ -125,12 +126,23 @@ class _Flows:
         (high, low), bounds = self._halves[name], (network[0], network[-1])
         first, last = (np.frombuffer(addresses.pack(str(bound)), ">u8") for bound in bounds)
         inside: Mask = (first[0] <= high) & (high <= last[0]) & (first[1] <= low) & (low <= last[1])
+        inside &= (high == IPV4_HIGH) == (network.version == 4)
         return inside
 
     def _column(self, name: str) -> pl.Series:
         if name not in self._frame:
             raise QwardenError(f"{self._rules_name}: a rule needs {name}, which the input lacks")
         return self._frame[name]
+
+
+def conditions(row: TypedRow) -> dict[str, Any]:
+    """What a typed row says of a flow's endpoints, as arguments for `Rule`."""
+    return {
+        "host": row.parse("host", _network),
+        "peer": row.parse("peer", _network),
+        "protocol": row.parse("protocol", _protocol),
+        "ports": row.parse("port", _ports),
+    }
 
 
 def _rule(row: TypedRow, folder: Path, clock: Clock, benign: str | None) -> Rule:
@@ -141,10 +153,7 @@ def _rule(row: TypedRow, folder: Path, clock: Clock, benign: str | None) -> Rule
         label=FLOW_FILE.label_of(row["label"], benign),
         source=row["source"].lower() or None,
         file=row.parse("file", lambda name: (folder / name.replace("\\", "/")).resolve()),
-        host=row.parse("host", _network),
-        peer=row.parse("peer", _network),
-        protocol=row.parse("protocol", _protocol),
-        ports=row.parse("port", _ports),
+        **conditions(row),
         start_ns=row.parse("start", lambda cell: _time_ns(cell, clock)),
         end_ns=row.parse("end", lambda cell: _end_ns(cell, clock)),
     )
@@ -176,7 +185,7 @@ def _ports(cell: str) -> range:
 
 def _clock_for(rows: Sequence[TypedRow]) -> Clock:
     """One date that can be read only one way settles the order of day and month for them all."""
-    clock = Clock(epoch=True)
+    clock = Clock()
     if cells := [row[name] for row in rows for name in ("start", "end") if row[name]]:
         clock.read(pl.Series(cells), strict=False)
     return clock
@@ -190,6 +199,6 @@ def _time_ns(cell: str, clock: Clock) -> int:
 
 
 def _end_ns(cell: str, clock: Clock) -> int:
-    """A date alone means all of that day."""
-    is_date = not re.search(r":|^[\d]+([.,]\d+)?$", cell)
+    """A date alone, or a spreadsheet's number for one, means all of that day."""
+    is_date = re.fullmatch(r"\d{5}", cell) or not re.search(r":|^\d+([.,]\d+)?$", cell)
     return _time_ns(cell, clock) + (_DAY_NS - 1 if is_date else 0)
