@@ -57,8 +57,10 @@ def recognise(
             return schema, names
     if isinstance(rows, Delimited):
         for schema in candidates:
-            layout = schema.layout_of(rows.header)
-            if layout and (wanted or schema.is_marked(layout, [rows.header])):
+            # One odd cell in the first row should not hide what the file is.
+            firsts = [rows.header, *rows.sample[: 3 if _is_data(rows.header) else 0]]
+            layout = next(filter(None, map(schema.layout_of, firsts)), None)
+            if layout and (wanted or schema.is_marked(layout, firsts)):
                 rows.take_header_as_row()
                 return schema, list(layout)
     if wanted and candidates:
@@ -80,6 +82,6 @@ def _is_from_zeek(rows: Rows, columns: set[str]) -> bool:
 
 def _is_data(cells: Sequence[str]) -> bool:
     """Columns may be named 0, 1, 2, ..., but not by any other numbers."""
-    numbers = [cell for cell in cells if re.fullmatch(r"-?[\d.,]+([eE][+-]?\d+)?", cell)]
+    numbers = [cell for cell in cells if re.fullmatch(r"-?\d[\d.,]*([eE][+-]?\d+)?", cell)]
     counting = [str(number) for number in range(len(numbers) + 1)]
     return len(numbers) > len(cells) / 3 and numbers not in (counting[:-1], counting[1:])

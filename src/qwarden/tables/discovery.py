@@ -4,6 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -175,6 +176,8 @@ def _stream(parts: Sequence[_Opened], dns_logs: Sequence[_Opened], options: Read
     if captures := [part for part in parts if isinstance(part, Input)]:
         from qwarden.flows.stream import CaptureFlows
 
+        if len(captures) > 1 and not any(capture.is_pipe for capture in captures):
+            captures.sort(key=_first_packet_ns)  # a shell lists dump10 before dump2
         return CaptureFlows(captures, options.flows)
     tables = [part for part in parts if isinstance(part, StoredTable)]
     if not tables[0].schema.is_log:
@@ -184,3 +187,13 @@ def _stream(parts: Sequence[_Opened], dns_logs: Sequence[_Opened], options: Read
     folders = {Path(table.name).parent for table in tables if table.schema is zeek.CONN}
     beside = [one for one in dns_logs if Path(one.name).parent in folders]
     return FlowLog(tables, [one for one in beside if isinstance(one, StoredTable)])
+
+
+def _first_packet_ns(capture: Input) -> int:
+    from qwarden.capture.reader import PacketReader
+
+    with suppress(QwardenError):  # reading proper reports the damage
+        for _, packets in PacketReader([Input(capture.path)]).batches():
+            if len(packets):
+                return int(packets["time_ns"][0])
+    return 0

@@ -1,6 +1,7 @@
 """Spellings: of column names, and of the few distinct values that a long column repeats."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,7 +17,7 @@ def key(text: str) -> str:
     >>> key(" Flow Bytes/s") == key("flow_bytes_s")
     True
     """
-    return _NOT_ALPHANUMERIC.sub("", text.lower())
+    return _NOT_ALPHANUMERIC.sub("", _folded(text))
 
 
 def snake_case(text: str) -> str:
@@ -24,7 +25,7 @@ def snake_case(text: str) -> str:
     >>> snake_case(" Flow Bytes/s")
     'flow_bytes_s'
     """
-    return _NOT_ALPHANUMERIC.sub("_", text.lower()).strip("_")
+    return _NOT_ALPHANUMERIC.sub("_", _folded(text)).strip("_")
 
 
 def plain(value: object) -> str:
@@ -33,7 +34,11 @@ def plain(value: object) -> str:
     >>> plain(" TCP"), plain(6.0), plain("6,00"), plain(True)
     ('tcp', '6', '6', 'true')
     """
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(str(value).lower().split()))
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(_folded(str(value)).split()))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
 
 
 def recode(values: pl.Series, translate: Callable[[Any], Any], dtype: Any) -> pl.Series:
@@ -60,6 +65,6 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     >>> listed("abcd", most=2)
     'a, b and 2 more'
     """
-    shown = [str(name)[:60] for name in names]
+    shown = [text if len(text) <= 120 else "..." + text[-117:] for text in map(str, names)]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest

@@ -40,7 +40,7 @@ def open_rows(source: Input) -> Rows:
         first = next(filter(None, map(str.strip, head)), None)
         if first is None:
             raise QwardenError(f"{source.name}: it is empty")
-        if first.startswith("{"):
+        if first.startswith("{") or sum(line.startswith('{"') for line in head) > len(head) / 2:
             return JsonLines(source, head)
         if first == "[" or first.startswith("[{"):
             raise QwardenError(f"{source.name}: a JSON array; convert it with: jq -c '.[]'")

@@ -163,4 +163,4 @@ def _decimal_mark(rows: Rows) -> str | None:
         return "."
     cells = {cell for row in rows.sample for cell in row if "," in cell or "." in cell}
     usual = "." if rows.layout.separator == "," or rows.layout.comment else None
-    return values.decimal_mark(cells) or usual
+    return values.decimal_mark(pl.Series(list(cells), dtype=pl.String)) or usual

@@ -1,9 +1,10 @@
 """From cells as people and programs write them to typed columns. Nothing is retyped in silence."""
 
+import logging
 import re
 import socket
-from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,23 @@ import polars as pl
 from qwarden.errors import QwardenError
 from qwarden.tables.names import key, plain, recode
 
-MISSING = ("", "-", "--", "?", "na", "n/a", "nan", "null", "none", "(empty)", "#n/a", "#div/0!")
+log = logging.getLogger(__name__)
+
+MISSING = (
+    "",
+    "-",
+    "--",
+    "---",
+    "?",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "none",
+    "(empty)",
+    "#n/a",
+    "#div/0!",
+)
 OTHER_PROTOCOL = 255  # reserved by IANA: stands for a name that has no number here
 PROTOCOLS = {
     "hopopt": 0, "ip": 0, "icmp": 1, "igmp": 2, "ggp": 3, "ipip": 4, "ipencap": 4, "tcp": 6,
@@ -19,13 +36,14 @@ PROTOCOLS = {
     "ipv6route": 43, "ipv6frag": 44, "rsvp": 46, "gre": 47, "esp": 50, "ah": 51, "icmp6": 58,
     "icmpv6": 58, "ipv6icmp": 58, "ipv6no": 59, "ipv6nonxt": 59, "eigrp": 88, "ospf": 89,
     "pim": 103, "vrrp": 112, "l2tp": 115, "sctp": 132, "udplite": 136,
+    "unknowntransport": OTHER_PROTOCOL,
 }  # fmt: skip
 
 _OCTET = r"(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = rf"^{_OCTET}(\.{_OCTET}){{3}}$"
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 _OTHER_MARK = {".": ",", ",": "."}
-_SPACES = "[ '’\u00a0\u202f]"  # noqa: RUF001  (between groups of digits)
+_SPACES = "[ '’]"  # noqa: RUF001  (between groups of digits)
 
 
 class BadValueError(QwardenError):
@@ -43,13 +61,13 @@ def refuse(cells: pl.Series, bad: pl.Series, cause: str) -> None:
         raise BadValueError(cells, bad.arg_true()[0], cause)
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: pl.Series) -> str | None:
     """The mark that some cell proves to be decimal. "1,234" proves nothing.
 
-    >>> decimal_mark(["1.234", "0,5"]), decimal_mark(["1,234", "7"]), decimal_mark(["1,234,567"])
-    (',', None, '.')
+    >>> [decimal_mark(pl.Series(c)) for c in (["1.234", "0,5"], ["1,234", "7"], ["1,234,567"])]
+    [',', None, '.']
     """
-    text = pl.Series(list(cells), dtype=pl.String).str.strip_chars(" +-%")
+    text = cells.str.normalize("NFKC").str.replace_all(_SPACES, "").str.strip_chars("+-%")
     proofs = {}
     for mark, other in _OTHER_MARK.items():
         point, grouped = re.escape(mark), _grouped(other)
@@ -67,7 +85,7 @@ def _grouped(mark: str) -> str:
 
 def read_numbers(cells: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:
     """The cells as Float64, and which of them are neither a number nor missing."""
-    text = cells.str.strip_chars().str.to_lowercase().replace(_WORDS)
+    text = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase().replace(_WORDS)
     blank = text.is_null() | text.is_in(MISSING)
     text = text.str.strip_prefix("'").str.replace("\u2212", "-", literal=True)
     text = text.str.replace_all(rf"(\d){_SPACES}(\d{{3}})", "${1}${2}")
@@ -95,7 +113,8 @@ def numbers(cells: pl.Series, dtype: Any, mark: str | None) -> pl.Series:
     if mark == "." or not cells.str.contains(".", literal=True).any():
         with suppress(pl.exceptions.InvalidOperationError):
             return (cells.str.replace(",", ".", literal=True) if mark == "," else cells).cast(dtype)
-    mark = mark or decimal_mark(cells.drop_nulls())
+    # A spreadsheet leaves a column as it was if one cell, such as "Infinity", made it text.
+    mark = decimal_mark(cells.drop_nulls()) or mark
     values, bad = read_numbers(cells, mark)
     if mark is None:
         either = "could be a decimal or have a thousands separator; save it without such separators"
@@ -152,6 +171,8 @@ def port_number(cell: str) -> int | None:
         return int(icmp[1]) * 256 + int(icmp[2])
     if re.fullmatch(r"0x[\da-f]{1,8}", cell):
         return int(cell, 16) & 0xFFFF
+    if re.fullmatch(r"\d(\.\d+)?e\+0?\d", cell):
+        return round(float(cell))
     digits = re.fullmatch(r"(\d{1,2})\W?(\d{3})|(\d{1,9})", cell)
     return int("".join(filter(None, digits.groups()))) if digits else -1
 
@@ -160,10 +181,17 @@ def protocols(cells: pl.Series) -> pl.Series:
     """IANA numbers, from numbers or names."""
     with suppress(pl.exceptions.InvalidOperationError):
         return cells.cast(pl.UInt8)
-    return recode(text(cells), lambda cell: protocol_number(cell, OTHER_PROTOCOL), pl.UInt8)
+    return recode(text(cells), _protocol_or_other, pl.UInt8)
 
 
-def protocol_number(cell: str, otherwise: int | None = None) -> int | None:
+@lru_cache(maxsize=1024)  # so that each name is reported once
+def _protocol_or_other(cell: str) -> int:
+    if (number := protocol_number(cell)) is None:
+        log.warning(f"protocol {cell[:60]!r} is not known, and is read as {OTHER_PROTOCOL}")
+    return OTHER_PROTOCOL if number is None else number
+
+
+def protocol_number(cell: str) -> int | None:
     """
     >>> protocol_number("TCP"), protocol_number("17.0"), protocol_number("pigeon")
     (6, 17, None)
@@ -171,4 +199,4 @@ def protocol_number(cell: str, otherwise: int | None = None) -> int | None:
     cell = plain(cell)
     if cell.isdecimal() and len(cell) <= 3 and int(cell) < 256:
         return int(cell)
-    return PROTOCOLS.get(key(cell), otherwise)
+    return PROTOCOLS.get(key(cell))

@@ -53,7 +53,9 @@ class Layout:
         return records
 
     def without_header(self) -> Self:
-        return replace(self, header=None, skip=self.skip - 1)
+        return replace(
+            self, header=None, skip=self.skip - 1 - "".join(self.header or ()).count("\n")
+        )
 
 
 def find_layout(lines: Sequence[str]) -> Layout | None:
@@ -86,11 +88,21 @@ def _arff(lines: Sequence[str]) -> Layout | None:
 def _zeek(lines: Sequence[str]) -> Layout | None:
     for number, line in enumerate(lines[:_VOTING_LINES], 1):
         if fields := _ZEEK_FIELDS.match(line):
-            separator, quote = fields[1], None if fields[1] == "\t" and '"' not in line else '"'
-            layout = Layout(separator, quote, spaced="   " in line.strip())
-            header = tuple(filter(None, layout.first_records([line], 1)[0][1][1:]))
-            skip = number + "".join(lines[number : number + 1]).startswith("#types")
-            return replace(layout, header=header, skip=skip, comment="#", missing=("-", "(empty)"))
+            names = Layout(fields[1], spaced="   " in line.strip())
+            header = tuple(filter(None, names.first_records([line], 1)[0][1][1:]))
+            rows = [row for row in lines[number:][:_VOTING_LINES] if not row.startswith("#")]
+            separator = likeliest_separator(rows)
+            # Zeek quotes nothing, but a spreadsheet that saved the log may have.
+            is_zeeks = separator == "\t" and not "".join(rows).startswith('"')
+            return Layout(
+                separator,
+                quote=None if is_zeeks else '"',
+                header=header,
+                skip=number + "".join(lines[number : number + 1]).startswith("#types"),
+                comment="#",
+                missing=("-", "(empty)"),
+                spaced=names.spaced,
+            )
     return None
 
 

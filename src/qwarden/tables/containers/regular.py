@@ -44,7 +44,7 @@ class RegularRows:
 
         amounts = {at: field for at, field in self._fields.items() if field.dtype == pl.Float32}
         others = {at: field for at, field in self._fields.items() if at not in amounts}
-        if not (amounts and self._quote == b'"' and block.data.endswith(b"\n")):
+        if not (amounts and others and self._quote == b'"' and block.data.endswith(b"\n")):
             return self.parse(block)
         roles = np.full(self._width, splitter.SKIP)
         roles[list(others)], roles[list(amounts)] = splitter.TEXT, range(len(amounts))
@@ -62,15 +62,16 @@ class RegularRows:
 
     def _polars(self, data: bytes, width: int, fields: Mapping[int, Field]) -> pl.DataFrame | None:
         columns = [fields.get(place, Field(f"#{place}", pl.String)) for place in range(width)]
+        is_quoted = self._quote is not None and self._quote in data
         with suppress(pl.exceptions.PolarsError):
             return pl.read_csv(
                 data,
                 has_header=False,
                 separator=self._layout.separator,
-                quote_char=self._layout.quote if self._quote and self._quote in data else None,
+                quote_char=self._layout.quote if is_quoted else None,
                 schema=dict(columns),
                 columns=sorted(fields),
-                null_values=list(self._layout.missing) or None,
+                null_values=[*self._layout.missing, *[""] * is_quoted] or None,
             )
         return None
 

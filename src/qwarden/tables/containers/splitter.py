@@ -15,7 +15,7 @@ _NEWLINE, _RETURN, _QUOTE, _POINT, _MINUS, _PLUS, _ZERO = b'\n\r".-+0'
 _LOWER_CASE, _EXPONENT = 0x20, ord("e")
 _MOST_DIGITS = 19  # that 64 bits hold
 _POWERS = 10.0 ** np.arange(64)
-_INF, _INFINITY, _NAN = (int.from_bytes(word) for word in (b"inf", b"infinity", b"nan"))
+_INFINITIES, _NAN = (int.from_bytes(b"inf"), int.from_bytes(b"infinity")), int.from_bytes(b"nan")
 
 
 @kernel
@@ -30,7 +30,7 @@ def split_rows(
     at, written, last = np.uint64(0), np.uint64(0), len(roles) - 1
     one = np.uint64(1)  # unsigned places spare each read a test for a negative index
     for row in range(numbers.shape[1]):
-        row_start = at
+        is_empty = True
         for column in range(len(roles)):
             role, start = roles[column], at
             is_quoted = data[at] == _QUOTE
@@ -39,6 +39,7 @@ def split_rows(
                 at, numbers[role, row] = _number(data, at)
             else:
                 at = _end_of_text(data, at, _QUOTE if is_quoted else separator)
+            is_empty &= at == start + np.uint64(is_quoted)
             if is_quoted:
                 if data[at] != _QUOTE:
                     return IRREGULAR
@@ -53,7 +54,7 @@ def split_rows(
             if data[at] != (_NEWLINE if column == last else separator):
                 return IRREGULAR
             at += one
-        if not written or at - row_start <= len(roles) + 1:  # no text column, or an empty row
+        if is_empty or not written:
             return IRREGULAR
         text[written - one] = _NEWLINE
     return int(np.int64(written))
@@ -117,6 +118,6 @@ def _word(data: np.ndarray, start: np.uint64) -> tuple[np.uint64, float]:
     while at - start < 8 and ord("a") <= data[at] | _LOWER_CASE <= ord("z"):
         letters = letters << 8 | data[at] | _LOWER_CASE
         at += np.uint64(1)
-    if letters == _INF or letters == _INFINITY:
+    if letters in _INFINITIES:
         return at, np.inf
     return (at if letters == _NAN else start), np.nan

@@ -18,9 +18,9 @@ _SUMMARIES |= {"est": "sa_sa", "rst": "s_ra", "int": "s_", "tim": "sa_sa"}
 def _convert(frame: pl.DataFrame) -> pl.DataFrame:
     frame = common.with_absent(frame, pl.Float64, "fwd_packets")
     frame = common.with_absent(frame, pl.String, "state")
-    protocol = values.protocols(frame["protocol"])
     is_mac = frame["src_ip"].str.contains(r"^(\w\w:){5}\w\w$")
     not_ip = frame["protocol"].str.to_lowercase().is_in(_LINK_LEVEL) | is_mac
+    protocol = values.protocols(frame["protocol"].set(not_ip, str(values.OTHER_PROTOCOL)))
     has_no_address = not_ip & ~frame["src_ip"].str.contains(".", literal=True)
 
     total, bwd_bytes = pl.col("packets"), pl.col("bytes") - pl.col("fwd_bytes")
@@ -65,7 +65,6 @@ ARGUS = Schema(
     identity=("start", *ENDPOINTS),
     kinds={"protocol": Kind.TEXT},
     precision=pl.Float64,
-    epoch=True,
     convert=_convert,
     counts_ethernet=True,
     labels={

@@ -53,7 +53,7 @@ LITNET = Schema(
         (*_FLOW, "attack_t", "attack_a"),
         _FLOW,
     ),
-    shapes={"ts_year": r"20\d\d", "flag_syn": r"[.S]"},
+    shapes={"ts_year": r"2\W?0\d\d(\W0+)?", "flag_syn": r"[.S]"},
     spellings={**nfdump.SPELLINGS, "td": "duration"}
     | {f"flag{n}": name for n, name in enumerate(_FLAGS, 1)},
     numbers=(*_TIMES, "duration", *_COUNTERS, "dst_port"),
