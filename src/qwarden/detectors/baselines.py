@@ -8,7 +8,7 @@ import numpy as np
 
 from qwarden.detectors.archive import Arrays
 from qwarden.detectors.classifier import Classifier
-from qwarden.detectors.contract import Floats, Lesson, require
+from qwarden.detectors.contract import Examples, Floats, Lesson, require
 from qwarden.detectors.dense import DenseNetwork
 from qwarden.detectors.settings import Settings, setting
 from qwarden.detectors.trees import Tree, Trees, flatten
@@ -21,10 +21,34 @@ _POSITIVE = (1e-8, math.inf)
 @dataclass(frozen=True)
 class XgboostSettings(Settings):
     rounds: int = setting(100, "Boosting rounds.", allowed=_COUNT, search=(10, 1000), log=True)
-    depth: int = setting(6, "Depth of the trees.", allowed=(1, 64), search=(2, 12))
+    depth: int = setting(6, "Depth of the trees.", allowed=(1, 100), search=(2, 12))
     learning_rate: float = setting(
-        0.3, "Shrinkage.", allowed=(1e-8, 1), search=(0.01, 0.5), log=True
+        0.3, "Shrinkage.", allowed=(1e-8, 1), search=(0.05, 0.5), log=True
     )
+    leaf_weight: float = setting(
+        1.0, "Least evidence in a leaf (min_child_weight).", search=(0.01, 10), log=True
+    )
+    columns: float = setting(
+        1.0, "Share of the features that a tree sees.", allowed=(0.01, 1), search=(0.2, 1)
+    )
+    balance: float = setting(
+        0.0, "Weigh rare classes up: 1 makes all weigh the same.", allowed=(0, 1), search=(0, 1)
+    )
+
+    def growth(self) -> dict[str, Any]:
+        """In XGBoost's words."""
+        return {
+            "max_depth": self.depth,
+            "eta": self.learning_rate,
+            "min_child_weight": self.leaf_weight,
+            "colsample_bytree": self.columns,
+        }
+
+    def weighed(self, rows: Examples, counts: Any = None) -> Examples:
+        """With `balance` applied. If the rows are one batch, `counts` are each class's in all."""
+        counts = np.maximum(np.bincount(rows.y) if counts is None else counts, 1)
+        factors = counts**-self.balance / np.average(counts**-self.balance, weights=counts)
+        return rows._replace(weight=(rows.weight * factors[rows.y]).astype(np.float32))
 
 
 class Xgboost(Classifier):
@@ -44,8 +68,11 @@ class Xgboost(Classifier):
     def learn(cls, lesson: Lesson, settings: XgboostSettings) -> Arrays:
         from qwarden.detectors.boosting import boost
 
-        growth = {"max_depth": settings.depth, "eta": settings.learning_rate}
-        booster = boost(lesson.training, lesson.classes, settings.rounds, **growth)
+        rows = settings.weighed(lesson.training)
+        return cls.packed(boost(rows, lesson.classes, settings.rounds, **settings.growth()))
+
+    @staticmethod
+    def packed(booster: Any) -> Arrays:
         return {"booster": np.frombuffer(booster.save_raw("ubj"), np.uint8)}
 
     def logits(self, x: Floats) -> Floats:

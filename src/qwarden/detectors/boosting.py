@@ -26,15 +26,23 @@ class _Reporter(xgboost.callback.TrainingCallback):
         return False
 
 
-def boost(rows: Examples, classes: int, rounds: int, **parameters: Any) -> xgboost.Booster:
+def goal(classes: int) -> dict[str, Any]:
     """With two classes there is one margin, the second class's; else there is one for each."""
-    goal: dict[str, Any] = {"objective": "multi:softprob", "num_class": classes}
     if classes == 2:
-        goal = {"objective": "binary:logistic"}
+        return {"objective": "binary:logistic"}
+    return {"objective": "multi:softprob", "num_class": classes}
+
+
+def boost(rows: Examples, classes: int, rounds: int, **parameters: Any) -> xgboost.Booster:
     bins = parameters.get("max_bin", 256)
     matrix = xgboost.QuantileDMatrix(rows.x, rows.y, weight=rows.weight, max_bin=bins)
+    return grow(matrix, classes, rounds, **parameters)
+
+
+def grow(matrix: xgboost.DMatrix, classes: int, rounds: int, **parameters: Any) -> xgboost.Booster:
     with progress("Growing trees", rounds) as report:
-        return xgboost.train(goal | parameters, matrix, rounds, callbacks=[_Reporter(report)])
+        parameters = goal(classes) | parameters
+        return xgboost.train(parameters, matrix, rounds, callbacks=[_Reporter(report)])
 
 
 def boosted_trees(rows: Examples, classes: int, rounds: int, **parameters: Any) -> Arrays:

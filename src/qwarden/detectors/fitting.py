@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from qwarden.detectors.catalog import method_named
-from qwarden.detectors.contract import BENIGN, Codes, Examples, Floats, Lesson
+from qwarden.detectors.contract import BENIGN, Codes, Detector, Examples, Floats, Lesson
 from qwarden.detectors.journal import Journal
 from qwarden.detectors.model import Model, Profile, Training
 from qwarden.detectors.settings import Settings
@@ -63,8 +63,60 @@ def fit(
     A `weight` column that is not a feature says how often to draw a row within its class. With
     `checkpoint`, an interrupted run resumes from that file; the caller removes it afterwards.
     """
-    began = time.perf_counter()
     chosen = checked_settings(method, settings, classes, false_alarms, seed)
+    course = plan_course(data, method, chosen, classes, false_alarms, seed, validation, checkpoint)
+    return course.model(method_named(method).fit(course.lesson, chosen))
+
+
+@dataclass(frozen=True)
+class Course:
+    """A lesson, and what it takes to make a model of the detector that learns it."""
+
+    method: str
+    settings: Settings
+    lesson: Lesson
+    rows: Examples  # all of them, whether or not the lesson holds some out
+    preparation: Preparation
+    level: Level
+    classes: list[str]
+    labels: list[str]
+    extractor: str
+    began: float
+
+    def examples(self, data: Dataset) -> Examples:
+        """Other rows, prepared like the lesson's."""
+        return _examples(data, self.preparation, self.level, self.classes, self.labels)
+
+    def model(self, detector: Detector) -> Model:
+        journal = self.lesson.journal
+        record = Training(
+            self.method,
+            asdict(self.settings),
+            journal.seed,
+            self.lesson.false_alarms,
+            dict(zip(self.classes, np.bincount(self.rows.y).tolist(), strict=True)),
+            self.labels,
+            round(time.perf_counter() - self.began, 2),
+            journal.curves,
+        )
+        classes, profile = tuple(self.classes), _profile(self.rows, journal.rng("profile"))
+        return Model(
+            detector, self.preparation, classes, self.level, self.extractor, profile, record
+        )
+
+
+def plan_course(
+    data: Dataset,
+    method: str,
+    chosen: Settings,
+    classes: Level = "family",
+    false_alarms: float | None = None,
+    seed: int = 0,
+    validation: Dataset | None = None,
+    checkpoint: Path | None = None,
+) -> Course:
+    """All that `fit` does before the method learns."""
+    began = time.perf_counter()
     kind, names = method_named(method), _class_names(data, classes)
     if false_alarms is None and kind.keeps_a_ceiling:
         false_alarms = _CEILING_ON_FLOWS if data.extractor == "qwarden" else _CEILING_ON_TABLES
@@ -87,15 +139,9 @@ def fit(
     lesson = Lesson(
         training, checking, validation is None, len(names), origins, false_alarms, journal
     )
-    detector = kind.fit(lesson, chosen)
-
-    counts = dict(zip(names, np.bincount(rows.y).tolist(), strict=True))
-    seconds = round(time.perf_counter() - began, 2)
-    record = Training(
-        method, asdict(chosen), seed, false_alarms, counts, labels, seconds, journal.curves
+    return Course(
+        method, chosen, lesson, rows, preparation, classes, names, labels, data.extractor, began
     )
-    profile = _profile(rows, journal.rng("profile"))
-    return Model(detector, preparation, tuple(names), classes, data.extractor, profile, record)
 
 
 def _class_names(data: Dataset, level: Level) -> list[str]:

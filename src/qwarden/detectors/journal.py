@@ -33,6 +33,8 @@ class Journal:
     seed: int = 0
     path: Path | None = None  # of the checkpoint; without one, nothing is written
     fingerprint: str = ""  # of the data and the settings, so that only the same run resumes
+    # Asked after each round, with the stage, its grades so far and its number of rounds.
+    gives_up: Callable[[str, list[float], int], bool] = lambda *_: False
     curves: Curves = field(default_factory=dict)
     _kept: dict[str, Arrays] = field(default_factory=dict)
     _saved_at: float = field(default_factory=time.monotonic)
@@ -99,6 +101,8 @@ class Journal:
                 leaves = jax.tree.leaves((state, best))
                 self._keep(stage, {str(n): leaf for n, leaf in enumerate(leaves)})
                 report(turn + 1)
+                if self.gives_up(stage, curves.get("validation", []), rounds):
+                    break
         self._announce(stage, began)
         return best
 

@@ -11,7 +11,7 @@ from qwarden.rl.compiling import keep_compiled_code
 from qwarden.rl.descent import CrossEntropy, Descent, Params, Progress, reconstruction_loss
 from qwarden.rl.layers import Array, Network, forward, new_network
 
-_STEPS = 250  # in a round
+STEPS = 250  # in a round
 _AUTOENCODER_ROUNDS = 10
 
 keep_compiled_code(platformdirs.user_cache_path("qwarden") / "jax")
@@ -22,7 +22,7 @@ def train_encoder(lesson: Lesson, widths: list[int]) -> Network:
     rows, descent = lesson.training, Descent(reconstruction_loss, 1e-3)
 
     def play(state: Progress, rng: np.random.Generator) -> tuple[Progress, dict[str, Any]]:
-        state, loss = descent.descend(state, rows.x[rows.draw(rng, (_STEPS, 64))])
+        state, loss = descent.descend(state, rows.x[rows.draw(rng, (STEPS, 64))])
         return state, {"loss": loss}
 
     start = new_network(lesson.journal.rng("autoencoder"), widths + widths[-2::-1], 0.1)
@@ -41,13 +41,14 @@ def train_classifier(
     rounds: int,
     batch: int = 128,
     learning_rate: float = 1e-3,
+    optimizer: str = "adam",
     logits: Callable[[Params, Array], Array] = forward,
 ) -> Params:
     """The weights that did best on the validation rows."""
-    descent = Descent(CrossEntropy(logits), learning_rate)
+    descent = Descent(CrossEntropy(logits), learning_rate, optimizer)
 
     def play(state: Progress, rng: np.random.Generator) -> tuple[Progress, dict[str, Any]]:
-        drawn = rows.draw(rng, (_STEPS, batch))
+        drawn = rows.draw(rng, (STEPS, batch))
         state, loss = descent.descend(state, rows.x[drawn], rows.y[drawn])
         return state, {"loss": loss}
 

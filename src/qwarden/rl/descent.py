@@ -13,6 +13,8 @@ from qwarden.rl.layers import Array, Network, forward
 
 Params = Any
 
+_OPTIMIZERS = {"adam": optax.adam, "rmsprop": optax.rmsprop}
+
 
 class Progress(NamedTuple):
     params: Params
@@ -23,19 +25,27 @@ class Progress(NamedTuple):
 class Descent:
     loss: Callable[..., jax.Array]  # (params, *batch) -> scalar
     learning_rate: float
+    optimizer: str = "adam"
 
     @partial(jax.jit, static_argnums=0)
     def start(self, params: Params) -> Progress:
-        return Progress(params, optax.adam(self.learning_rate).init(params))
+        return Progress(params, _OPTIMIZERS[self.optimizer](self.learning_rate).init(params))
 
     @partial(jax.jit, static_argnums=0, compiler_options=SMALL_STEPS)
-    def descend(self, progress: Progress, *batches: Array) -> tuple[Progress, jax.Array]:
-        """A step on each of `batches`, which are [steps, batch, ...]. Also gives the mean loss."""
-        adam = optax.adam(self.learning_rate)
+    def descend(
+        self, progress: Progress, *batches: Array, pace: Params = None
+    ) -> tuple[Progress, jax.Array]:
+        """A step on each of `batches`, which are [steps, batch, ...]. Also gives the mean loss.
+
+        `pace` has the shape of the weights, and multiplies the learning rate of each.
+        """
+        rule = _OPTIMIZERS[self.optimizer](self.learning_rate)
 
         def step(progress: Progress, batch: tuple[Array, ...]) -> tuple[Progress, jax.Array]:
             loss, gradients = jax.value_and_grad(self.loss)(progress.params, *batch)
-            steps, optimizer = adam.update(gradients, progress.optimizer)
+            steps, optimizer = rule.update(gradients, progress.optimizer)
+            if pace is not None:
+                steps = jax.tree.map(jax.numpy.multiply, steps, pace)
             return Progress(optax.apply_updates(progress.params, steps), optimizer), loss
 
         progress, losses = jax.lax.scan(step, progress, batches)
