@@ -1,1 +1,8 @@
-"""A network intrusion detector that learns by reinforcement learning."""
+"""A network intrusion detector that learns by reinforcement learning.
+
+`__init__.pyi` lists what is exported. Each name is imported when it is first used.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from isal import igzip_lib
 
 from qwarden.errors import DamagedInputError, QwardenError
 
+if sys.platform == "linux":
+    import fcntl
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -65,6 +67,9 @@ class Input:
         from_stdin = str(self.path) == STDIN and self.is_pipe
         file = io.FileIO(0, closefd=False) if from_stdin else io.FileIO(self.path)
         self.position = 0
+        if self.is_pipe and sys.platform == "linux":
+            with suppress(OSError):  # a wider pipe means fewer, larger batches
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 1 << 20)
 
         def read_stored(buffer: memoryview) -> int:
             count = file.readinto(buffer) or 0
@@ -90,8 +95,9 @@ class _Decompressing:
         while not plain:
             data = self._member.unused_data if self._member.eof else b""
             if not data and (self._member.eof or self._member.needs_input):
-                if not (data := self._stored.read(_STORED_BYTES_AT_ONCE)):
-                    self._owner.cut_short = not self._member.eof
+                data = self._stored.read(_STORED_BYTES_AT_ONCE)
+                self._owner.cut_short = not (data or self._member.eof)
+                if not data:
                     return 0
             if self._member.eof:
                 if not data.strip(b"\0"):  # padding

@@ -37,7 +37,7 @@ def inlined(function: Function) -> Function:
 
 
 def outlined(function: Function) -> Function:
-    """The same for a large function with several callers, which would be slow to compile inlined."""
+    """The same for a large function with several callers, which is slow to compile inlined."""
     return cast(Function, numba.njit(**_OPTIONS, **_INTERNAL)(function))
 
 

@@ -4,13 +4,20 @@ import queue
 import threading
 from collections.abc import Generator, Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 Item = TypeVar("Item")
 
 
 def ahead(items: Iterable[Item], depth: int = 2) -> Generator[Item, None, None]:
     """The same items and errors in the same order, made up to `depth` before they are wanted."""
+    return cast(Generator[Item, None, None], ahead_or_none(items, depth, None))
+
+
+def ahead_or_none(
+    items: Iterable[Item], depth: int, patience_s: float | None
+) -> Generator[Item | None, None, None]:
+    """The same, with a None whenever no item has come for `patience_s`."""
     made: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue(depth)
     abandoned = threading.Event()
 
@@ -26,10 +33,16 @@ def ahead(items: Iterable[Item], depth: int = 2) -> Generator[Item, None, None]:
 
     threading.Thread(target=produce, daemon=True).start()
     try:
-        while (message := made.get())[1] is None:
-            yield message[0]
-        if not isinstance(message[1], StopIteration):
-            raise message[1]
+        while True:
+            try:
+                item, ending = made.get(timeout=patience_s)
+            except queue.Empty:
+                item = ending = None
+            if isinstance(ending, StopIteration):
+                return
+            if ending:
+                raise ending
+            yield item
     finally:
         abandoned.set()
         with suppress(queue.Empty):  # make room for the producer's last item

@@ -19,11 +19,13 @@ def test_sizes_gaps_and_flags_of_each_direction(flows_of):
     flow = flows_of(frames)[0].row(0, named=True)
     expected = {
         "fwd_bytes": 420, "fwd_payload_bytes": 300, "fwd_header_bytes": 60, "fwd_data_packets": 2,
-        "fwd_payload_min": 0, "fwd_payload_max": 200, "fwd_payload_mean": 100, "fwd_payload_std": 100,
+        "fwd_payload_min": 0, "fwd_payload_max": 200, "fwd_payload_mean": 100,
+        "fwd_payload_std": 100,
         "fwd_span_s": 1, "fwd_gap_mean_s": 0.5, "fwd_gap_min_s": 0.3, "fwd_gap_max_s": 0.7,
         "bwd_gap_mean_s": 0.6, "bwd_gap_std_s": 0, "gap_mean_s": 0.25,
         "gap_std_s": statistics.stdev([0.1, 0.2, 0.4, 0.3]),
-        "fwd_syn": 1, "fwd_psh": 2, "fwd_urg": 1, "fwd_ece": 1, "fwd_cwr": 1, "bwd_psh": 1, "bwd_ack": 2,
+        "fwd_syn": 1, "fwd_psh": 2, "fwd_urg": 1, "fwd_ece": 1, "fwd_cwr": 1,
+        "bwd_psh": 1, "bwd_ack": 2,
         "fwd_initial_window": 5840, "bwd_initial_window": 29200, "fwd_header_min": 20,
     }  # fmt: skip
     assert {name: flow[name] for name in expected} == pytest.approx(expected, rel=1e-6)

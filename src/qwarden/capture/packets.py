@@ -75,6 +75,12 @@ class Batch(NamedTuple):
     packets: np.ndarray
 
 
+class Pause(NamedTuple):
+    """In a live stream: pass on what there is so far. Unless 0, `now_ns` is the time reached."""
+
+    now_ns: int
+
+
 @inlined
 def big_endian(data: np.ndarray, at: int, size: int) -> int:
     """An unsigned integer; one of eight bytes wraps. The caller has checked that they exist."""

@@ -56,6 +56,10 @@ def print_scan(scan: Scan) -> None:
     print_incidents(scan.incidents[:_MOST_SHOWN], name_inputs=len(scan.inputs) > 1)
     if left := len(scan.incidents[_MOST_SHOWN:]):
         typer.echo(f"... and {left:,} more, which --json and --report list.\n")
+    print_totals(scan)
+
+
+def print_totals(scan: Scan) -> None:
     for rule in scan.hidden:
         hid = f"{counted(rule.incidents, 'incident')} of {counted(rule.flows, 'flow')}"
         typer.echo(

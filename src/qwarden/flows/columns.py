@@ -144,7 +144,7 @@ def definitions() -> dict[str, pl.Expr]:
 def to_frame(
     rows: Rows, columns: Sequence[str] | None = None, chosen: np.ndarray | None = None
 ) -> pl.DataFrame:
-    """The flow table, or some of its columns and rows. A record's field can be named as a column."""
+    """The flow table, or some of its columns and rows. A record's field counts as a column."""
     chosen = np.arange(len(rows.flows)) if chosen is None else chosen
     known = definitions()
     wanted = {name: known.get(name, pl.col(name)) for name in columns or known}

@@ -1,7 +1,6 @@
 """Host context for flows that come from a log, by the same code that serves packets."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -16,23 +15,31 @@ MAX_UNSETTLED = 500_000  # past it, the oldest flow is settled early
 
 def with_context(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The same rows in the same order, with the context columns. They come sorted by `start`."""
-    hosts, clock_ns = new_hosts(), 0
-    waiting: list[pl.DataFrame] = []
-    outcomes = np.zeros(0, EVENT)  # of the flows that are waiting, with their times of starting
-    for batch in chain(filter(len, batches), [None]):
-        started = len(outcomes)
-        if batch is not None:
-            outcomes = np.concatenate([outcomes, _outcomes(batch, clock_ns)], dtype=EVENT)
-            waiting = [pl.concat([*waiting, batch], how="diagonal_relaxed")]
-            clock_ns = outcomes["time_ns"][-1]
+    context = LogContext()
+    yield from filter(len, map(context.add, batches))
+    yield from filter(len, [context.add(pl.DataFrame(), settle_all=True)])
+
+
+class LogContext:
+    def __init__(self) -> None:
+        self._hosts, self._clock_ns = new_hosts(), 0
+        self._waiting = pl.DataFrame()
+        self._outcomes = np.zeros(0, EVENT)  # of the waiting flows, with their times of starting
+
+    def add(self, flows: pl.DataFrame, *, settle_all: bool = False) -> pl.DataFrame:
+        """Gives the flows that are now settled; the latest wait for those just after them."""
+        waiting, outcomes = self._waiting, self._outcomes
+        if len(flows):
+            waiting = pl.concat([*filter(len, [waiting]), flows], how="diagonal_relaxed")
+            outcomes = np.concatenate([outcomes, _outcomes(flows, self._clock_ns)], dtype=EVENT)
+            self._clock_ns = outcomes["time_ns"][-1]
         events = np.empty(2 * len(outcomes), EVENT)
-        count, settled = _interleave(outcomes, started, batch is None, events)
+        count, settled = _interleave(outcomes, len(self._outcomes), settle_all, events)
         contexts = np.empty(settled, CONTEXT)
-        replay(hosts, events[:count], contexts, contexts[:0])
-        if settled:
-            columns = (pl.Series(name, contexts[name].copy()) for name in schema.CONTEXT)
-            yield waiting[0][:settled].with_columns(columns)
-            waiting, outcomes = [waiting[0][settled:]], outcomes[settled:]
+        replay(self._hosts, events[:count], contexts, contexts[:0])
+        self._waiting, self._outcomes = waiting[settled:], outcomes[settled:]
+        columns = (pl.Series(name, contexts[name].copy()) for name in schema.CONTEXT)
+        return waiting[:settled].with_columns(columns)
 
 
 def _outcomes(flows: pl.DataFrame, clock_ns: int) -> np.ndarray:

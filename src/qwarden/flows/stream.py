@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from qwarden.capture.packets import PACKET, Batch
+from qwarden.capture.packets import PACKET, Batch, Pause
 from qwarden.capture.reader import PacketReader
 from qwarden.errors import DamagedInputError
 from qwarden.files import Input
@@ -29,7 +29,8 @@ class Counts:
     """Every packet is in a flow or in `skipped`."""
 
     packets: int = 0
-    flows: int = 0
+    flows: int = 0  # finished
+    open_flows: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     flows_closed_early: int = 0  # because the table of open flows was full
     hosts_forgotten_early: int = 0  # tallies of host context, for the same reason
@@ -48,6 +49,7 @@ class Shown(NamedTuple):
 
     rows: Rows
     tapped: pl.DataFrame
+    clock_ns: int  # no later batch shows a flow earlier than this, unless time itself steps back
 
     def frame(
         self, columns: Sequence[str] | None = None, chosen: np.ndarray | None = None
@@ -74,16 +76,19 @@ class CaptureFlows:
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """Finished flows, as they end. Damage to a capture is raised after all that it held."""
         for shown in self.shown(checkpoints=False):
-            yield shown.frame(columns)
+            if len(shown.rows.flows):
+                yield shown.frame(columns)
 
     def shown(self, *, checkpoints: bool) -> Iterator[Shown]:
         """Finished flows, and with `checkpoints` open ones too. A thread of its own tracks them."""
         return ahead(self._shown(checkpoints), depth=1)
 
-    def packets(self) -> Iterator[Batch]:
+    def packets(self) -> Iterator[Batch | Pause]:
         reader = PacketReader(self.inputs, dedupe=self.settings.dedupe)
         try:
-            yield from reader.batches()
+            for batch in reader.batches():
+                self.counts.packets = reader.packets
+                yield batch
         finally:
             self.counts.packets, self.counts.skipped = reader.packets, reader.skipped
         if reader.link_types:
@@ -98,9 +103,13 @@ class CaptureFlows:
         self.counts = counts = Counts()
         for rows in track_batches(tracker, hosts, self.packets(), tap):
             counts.flows += int(np.count_nonzero(rows.marks["is_final"]))
-            counts.flows_closed_early = int(tracker.state["evicted"][0])
+            opened, counts.flows_closed_early, clock_ns = tracker.state[
+                ["opened", "evicted", "clock_ns"]
+            ].item()
+            counts.open_flows = opened - counts.flows
+            clock_ns = int(rows.marks["seen_ns"][-1]) if len(rows.marks) else clock_ns
             counts.hosts_forgotten_early = int(hosts.state["forgotten"][0])
-            yield Shown(rows, tap.columns(rows) if tap else pl.DataFrame())
+            yield Shown(rows, tap.columns(rows) if tap else pl.DataFrame(), clock_ns)
         if counts.flows_closed_early:
             log.warning(
                 f"{self.name}: {counts.flows_closed_early:,} flows were closed early, because "
@@ -109,33 +118,47 @@ class CaptureFlows:
 
 
 def track_batches(
-    tracker: Tracker, hosts: Hosts, batches: Iterable[Batch], tap: Tap | None = None
+    tracker: Tracker, hosts: Hosts, batches: Iterable[Batch | Pause], tap: Tap | None = None
 ) -> Iterator[Rows]:
-    """Run packets through a tracker, and finish every flow after the last."""
-    rows, contexts = new_rows(BATCH_ROWS), np.zeros(len(tracker.flows.slots), CONTEXT)
+    """Run packets through a tracker, and finish every flow after the last.
 
-    def feed(data: np.ndarray, packets: np.ndarray, *, is_last: bool) -> Iterator[Rows]:
+    Rows come when there are enough of them, and at each pause, however few.
+    """
+    rows, contexts = new_rows(BATCH_ROWS), np.zeros(len(tracker.flows.slots), CONTEXT)
+    state, nothing = tracker.state, Batch(np.zeros(0, np.uint8), np.zeros(0, PACKET))
+
+    def taken_out() -> Rows:
         nonlocal rows
-        is_done = False
-        while not is_done:
+        count, events = state[["rows", "events"]].item()
+        state[["rows", "events"]] = 0
+        replay(hosts, tracker.events[:events], contexts, rows.contexts)
+        full, rows = rows, new_rows(BATCH_ROWS) if count else rows
+        return Rows(*(part[:count] for part in full))
+
+    def feed(data: np.ndarray, packets: np.ndarray, *, is_last: bool = False) -> Iterator[Rows]:
+        while True:
             taken, is_done = track(tracker, data, packets, is_last, rows)
             if tap:
                 tap.see(data, packets[:taken])
+            if is_done:
+                return
             packets = packets[taken:]
-            if is_last or not is_done:
-                count, events = tracker.state[["rows", "events"]].item()
-                tracker.state[["rows", "events"]] = 0
-                replay(hosts, tracker.events[:events], contexts, rows.contexts)
-                if count:
-                    yield Rows(*(part[:count] for part in rows))
-                    rows = new_rows(BATCH_ROWS)
+            if len((full := taken_out()).flows):
+                yield full
 
     damage = None
     try:
         for batch in batches:
-            yield from feed(*batch, is_last=False)
+            if isinstance(batch, Pause):
+                state["clock_ns"] = max(state["clock_ns"][0], batch.now_ns)
+                yield from feed(*nothing)
+                yield taken_out()
+            else:
+                yield from feed(*batch)
     except DamagedInputError as error:
         damage = error
-    yield from feed(np.zeros(0, np.uint8), np.zeros(0, PACKET), is_last=True)
+    yield from feed(*nothing, is_last=True)
+    if state["rows"][0]:
+        yield taken_out()
     if damage:
         raise damage

@@ -134,7 +134,9 @@ def track(
             slot = _open(tracker, packet, key, slot)
             _add_event(tracker, STARTED, slot, state.clock_ns)
         _add(tracker, slot, data, packet)
-    return len(packets), not is_last or _visit_until(tracker, _NEVER - 1, True, rows)
+    return len(packets), _visit_until(
+        tracker, _NEVER - 1 if is_last else state.clock_ns, is_last, rows
+    )
 
 
 @inlined

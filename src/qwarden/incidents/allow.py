@@ -48,13 +48,17 @@ class AllowList:
             numbers[rule.matches(columns)] += f" {number}"
         return pl.Series("rules", numbers.tolist(), pl.String)
 
+    def rule_for(self, case: Case) -> int | None:
+        suits = (n for n in case.key.rules if self._rules[n].label in (None, case.kind))
+        return next(suits, None)
+
     def hides(self, case: Case) -> bool:
-        for number in case.key.rules:
-            if self._rules[number].label in (None, case.kind):
-                self._incidents[number] += 1
-                self._flows.setdefault(number, Counter())[case.kind] += case.flows
-                return True
-        return False
+        """Whether a rule hides a case that has ended. If so, it is counted."""
+        if (number := self.rule_for(case)) is None:
+            return False
+        self._incidents[number] += 1
+        self._flows.setdefault(number, Counter())[case.kind] += case.flows
+        return True
 
     def hidden(self) -> list[Hidden]:
         return [

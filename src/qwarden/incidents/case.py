@@ -28,13 +28,14 @@ class Key(NamedTuple):
 
 
 class Lead(NamedTuple):
-    """The flow that speaks for a case."""
+    """The flow that speaks for a case: the most hostile, until the case is raised."""
 
     score: float
     packets: int
     attacker: str | None
     target: str | None
     target_port: int | None
+    order: int  # among the looks
 
 
 @dataclass(eq=False)
@@ -53,7 +54,8 @@ class Case:
     raised_tick: int | None = None
     part_of: "Case | None" = None
     hashes: dict[str, np.ndarray] = field(default_factory=dict)  # the smallest, of each of DISTINCT
-    samples: list[Flow] = field(default_factory=list)
+    samples: list[Flow] = field(default_factory=list)  # the most hostile, and latest, first
+    lead_flow: Flow = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
@@ -69,11 +71,14 @@ class Case:
         return self.part_of or self
 
     def cover(self, start_ns: int | None, end_ns: int | None) -> None:
-        self.start_ns = min({self.start_ns, start_ns} - {None}, default=None)  # type: ignore[type-var]
-        self.end_ns = max({self.end_ns, end_ns} - {None}, default=None)  # type: ignore[type-var]
+        if start_ns is not None and (self.start_ns is None or start_ns < self.start_ns):
+            self.start_ns = start_ns
+        if end_ns is not None and (self.end_ns is None or end_ns > self.end_ns):
+            self.end_ns = end_ns
 
     def consider(self, lead: Lead) -> None:
-        self.lead = max(self.lead, lead, key=lambda one: one[:2])
+        if self.raised_tick is None:
+            self.lead = max(self.lead, lead, key=lambda one: one[:2])
 
     def add_details(self, hashes: dict[str, np.ndarray], samples: list[Flow]) -> None:
         for name, more in hashes.items():
@@ -92,7 +97,6 @@ class Case:
         self.score_total += other.score_total
         self.tick = max(self.tick, other.tick)
         self.cover(other.start_ns, other.end_ns)
-        self.consider(other.lead)
         self.add_details(other.hashes, other.samples)
 
     def distinct(self, name: str) -> int:
@@ -104,7 +108,7 @@ class Case:
 
 
 def _strength(flow: Flow) -> tuple[float, int, int]:
-    return flow["score"], flow["total_packets"], -flow["order"]
+    return flow["score"], flow["total_packets"], flow["order"]
 
 
 def has_enough_evidence(case: Case) -> bool:

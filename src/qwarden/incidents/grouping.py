@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from qwarden.capture.packets import SECOND_NS
@@ -106,22 +107,30 @@ class Grouper:
         _add_details(looks, groups["members"], [case.whole for case in cases])
         return self._take_closed()
 
+    def advance(self, clock_ns: int) -> list[Case]:
+        """Let time pass with no new looks. Gives the raised cases that have ended."""
+        self._move_to(max(clock_ns // SECOND_NS, self._tick))
+        return self._take_closed()
+
     def finish(self) -> list[Case]:
         self._decide()
         while self._open:
             self._close_quietest()
         return self._take_closed()
 
-    def _count(self, group: dict[str, Any]) -> Case:
-        if group["tick"] != self._tick:
+    def raised(self) -> list[Case]:
+        """The raised cases that are still open."""
+        return [case for cases in self._raised.values() for case in cases]
+
+    def _move_to(self, tick: int) -> None:
+        if tick != self._tick:
             self._decide()
-            self._tick = group["tick"]
-            while (
-                self._open
-                and abs(self._tick - next(iter(self._open.values())).whole.tick) > QUIET_S
-            ):
+            self._tick = tick
+            while self._open and abs(tick - next(iter(self._open.values())).whole.tick) > QUIET_S:
                 self._close_quietest()
 
+    def _count(self, group: dict[str, Any]) -> Case:
+        self._move_to(group["tick"])
         key = Key(group["kind"], group["is_on_target"], group["host"], _rules(group["rules"]))
         lead = Lead(*(group[f"lead_{name}"] for name in Lead._fields))
         if key not in self._open:
@@ -197,29 +206,34 @@ def _totals() -> Iterator[pl.Expr]:
 
 def _add_details(looks: pl.DataFrame, members: pl.Series, cases: list[Case]) -> None:
     """Distinct counts and samples, once for each case that the batch adds to."""
-    distinct = list(dict.fromkeys(cases))
-    numbers = {case: number for number, case in enumerate(distinct)}
-    owners = pl.DataFrame({"case": [numbers[case] for case in cases], "row": members}).explode(
-        "row"
+    numbers = {case: number for number, case in enumerate(dict.fromkeys(cases))}
+    first = looks["order"][0]
+    owners = np.empty(len(looks), np.int64)
+    owners[members.explode() - first] = np.repeat(
+        [numbers[case] for case in cases], members.list.len()
     )
-    looks = looks.with_columns(owners.sort("row")["case"])
-    smallest = (pl.col(name).hash().unique().bottom_k(most) for name, most in DISTINCT.items())
-    strongest = pl.col("row").filter(pl.col("vote").is_not_null())
-    by_strength = [
-        pl.col(n).filter(pl.col("vote").is_not_null()) for n in ("score", "total_packets", "row")
-    ]
+    strength = (pl.col("vote").is_not_null(), "score", "total_packets", "order")
     details = (
-        looks.with_row_index("row")
-        .group_by("case")
-        .agg(*smallest, strongest.top_k_by(by_strength, 2 * SAMPLES, reverse=[False, False, True]))
+        looks.group_by(case=pl.lit(pl.Series(owners)))
+        .agg(
+            *(pl.col(name).hash().unique().bottom_k(most) for name, most in DISTINCT.items()),
+            pl.col("order").top_k_by(strength, 2 * SAMPLES),
+        )
+        .sort("case")
     )
+
+    wanted = {*details["order"].explode(), *(case.lead.order for case in numbers)}
+    chosen = looks[[order - first for order in wanted if order >= first]]
     identity = pl.struct("start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol").hash()
-    flow = pl.when(pl.col("start").is_null()).then("order").otherwise(identity // 2)
-    samples = looks[details["row"].explode().drop_nulls()].with_columns(flow=flow)
-    samples_of = samples.rows_by_key("case", named=True)
-    for place, number in enumerate(details["case"]):
-        hashes = {name: details[name][place].to_numpy() for name in DISTINCT}
-        distinct[number].add_details(hashes, samples_of.get(number, []))
+    name = (
+        pl.when(pl.col("start").is_null()).then("order").otherwise((identity // 2).cast(pl.Int64))
+    )
+    flows = {flow["order"]: flow for flow in chosen.with_columns(flow=name).iter_rows(named=True)}
+    for case, number in numbers.items():
+        hashes = {name: details[name][number].to_numpy() for name in DISTINCT}
+        samples = (flows[order] for order in details["order"][number])
+        case.add_details(hashes, [flow for flow in samples if flow["vote"]])
+        case.lead_flow = flows.get(case.lead.order, case.lead_flow)
 
 
 def _is_same_attack(raised: Case, other: Case) -> bool:

@@ -23,7 +23,7 @@ _DIRECTIONS = {
 
 @dataclass(frozen=True)
 class Incident:
-    """Addresses and times are None where the input has none. Large counts of hosts are estimates."""
+    """Addresses and times are None where the input has none. Large host counts are estimates."""
 
     id: str
     kind: str

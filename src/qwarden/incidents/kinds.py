@@ -40,6 +40,7 @@ def _flood(title: str, technique: str, least_flows: int = 20, least_packets: int
 
 
 _SCAN, _TROJAN = "Detection of a Network Scan", "A Network Trojan was detected"
+_PRIVACY = "Potential Corporate Privacy Violation"
 _LOGIN, _SUSPICIOUS = "Attempted User Privilege Gain", "Potentially Bad Traffic"
 
 KINDS = {
@@ -55,6 +56,9 @@ KINDS = {
     "c2_beacon": Kind("Beaconing", _TROJAN, Focus.ATTACKER, MEDIUM, "T1071", "TA0011", 5),
     "dns_tunnel": Kind(
         "DNS tunnel", _TROJAN, Focus.ATTACKER, MEDIUM, "T1071.004", "TA0011", 15, 40
+    ),
+    "hidden_sequence": Kind(
+        "Check this asset now", _PRIVACY, Focus.TARGET, HIGH, "T1021", "TA0008"
     ),
     "unknown": Kind("Unfamiliar hostile traffic", _SUSPICIOUS, Focus.EITHER, LOW, least_flows=20),
 }

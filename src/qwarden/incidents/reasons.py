@@ -1,6 +1,5 @@
 """Why a model flagged a flow: the features that drove it, in words, beside their usual values."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -83,27 +82,3 @@ class Explainer:
             for name in preparation.columns
         )
         return ladder, replace(preparation, derivations=(), inputs=()).transform(frame)
-
-
-class Familiarity:
-    """Notices input whose harmless rows lie outside what the model met in training."""
-
-    _EVERY = 8
-    _FEWEST_ROWS = 25
-    _STRANGE_SHARE = 0.5
-    _FEWEST_FEATURES = 3
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._rows = model, 0
-        self._outside = np.zeros(len(model.preparation.names), np.int64)
-
-    def observe(self, x: np.ndarray, is_benign: np.ndarray) -> None:
-        rows, profile = x[:: self._EVERY][is_benign[:: self._EVERY]], self._model.profile
-        self._rows += len(rows)
-        self._outside += ((rows < profile.q01) | (rows > profile.q99)).sum(axis=0)
-
-    def strange_features(self) -> Sequence[str]:
-        strange = np.flatnonzero(self._outside > self._STRANGE_SHARE * self._rows)
-        if self._rows < self._FEWEST_ROWS or len(strange) < self._FEWEST_FEATURES:
-            return []
-        return [self._model.preparation.names[column] for column in strange]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from qwarden.capture.reader import PacketReader
 from qwarden.errors import QwardenError
 from qwarden.files import StrPath
 from qwarden.flows import schema
@@ -101,7 +102,7 @@ def recordings(reading: Reading, labels: StrPath) -> Iterator[Recording]:
             or (flows := rules.label(pl.concat(batches), paths).drop_nulls("label")).is_empty()
         ):
             continue
-        traffic = merged([unlabelled(*batch) for batch in capture.packets()])
+        traffic = merged([unlabelled(*batch) for batch in PacketReader(capture.inputs).batches()])
         classes = tuple(dict.fromkeys([*KINDS, *flows["label"].unique().sort()]))
         codes = pl.Series(conversation_keys(traffic.packets)).replace_strict(
             dict(
@@ -114,9 +115,7 @@ def recordings(reading: Reading, labels: StrPath) -> Iterator[Recording]:
             default=UNLABELLED,
         )
         traffic = traffic._replace(labels=codes.to_numpy().astype(np.int16))
-        yield Recording(
-            capture.name, flows["source"][0] or capture.name, traffic, classes, flows
-        )
+        yield Recording(capture.name, flows["source"][0] or capture.name, traffic, classes, flows)
 
 
 def _real_rows(dice: Dice, recording: Recording, variations: int) -> Iterator[pl.DataFrame]:

@@ -1,12 +1,13 @@
 """A stream of flows through a model: each flow's verdict, and the looks that found it hostile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from qwarden.capture.packets import ENDPOINT_COLUMNS
+from qwarden.capture.packets import ENDPOINT_COLUMNS, SECOND_NS
 from qwarden.detectors.contract import BENIGN, Judgement
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
@@ -15,7 +16,6 @@ from qwarden.flows import schema
 from qwarden.flows.stream import CaptureFlows, Shown
 from qwarden.incidents.describe import SAMPLE_COLUMNS
 from qwarden.incidents.grouping import LOOK
-from qwarden.incidents.reasons import Familiarity
 from qwarden.jit import kernel
 from qwarden.tables.discovery import Stream
 from qwarden.tables.table import Table
@@ -46,41 +46,56 @@ _LOOK = np.dtype(
 )
 
 
+Observer = Callable[[np.ndarray, np.ndarray], None]  # of prepared rows, and which are benign
+
+
+_NO_JUDGEMENT = Judgement(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))
+
+
 class Judged(NamedTuple):
     finished: pl.DataFrame  # the columns that were asked for
     judgement: Judgement  # of the finished flows: the most hostile that each had
     looks: pl.DataFrame  # at flows that are flagged, with the columns of `grouping.LOOK`
+    clock_ns: int  # how far time has come
 
 
-def judge_stream(
-    stream: Stream, model: Model, columns: Sequence[str], familiarity: Familiarity
-) -> Iterator[Judged]:
+@dataclass
+class Judge:
+    """A model, which may be replaced in mid-stream, and those who look over its shoulder."""
+
+    model: Model
+    observers: list[Observer] = field(default_factory=list)
+
+    def __call__(self, flows: pl.DataFrame) -> Judgement:
+        x = self.model.prepare(flows)
+        judgement = self.model.judge_matrix(x)
+        for observe in self.observers:
+            observe(x, judgement.verdict == BENIGN)
+        return judgement
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """All that the model reads, if a stream has them."""
+        preparation = self.model.preparation
+        return (*preparation.inputs, *(portable.OPTIONAL * ("portable" in preparation.derivations)))
+
+
+def judge_stream(stream: Stream, judge: Judge, columns: Sequence[str] = ()) -> Iterator[Judged]:
     """`columns` are wanted of each finished flow, so far as the stream has them."""
     if isinstance(stream, CaptureFlows):
-        return _CaptureJudge(stream, model, columns, familiarity).run()
-    return _judge_table(stream, model, columns, familiarity)
+        return _CaptureJudge(stream, judge, columns).run()
+    return _judge_table(stream, judge, columns)
 
 
-def _judge(model: Model, flows: pl.DataFrame, familiarity: Familiarity) -> Judgement:
-    x = model.prepare(flows)
-    judgement = model.judge_matrix(x)
-    familiarity.observe(x, judgement.verdict == BENIGN)
-    return judgement
-
-
-def _model_columns(model: Model) -> tuple[str, ...]:
-    is_portable = "portable" in model.preparation.derivations
-    return (*model.preparation.inputs, *(portable.OPTIONAL if is_portable else ()))
-
-
-def _judge_table(
-    table: Table, model: Model, columns: Sequence[str], familiarity: Familiarity
-) -> Iterator[Judged]:
+def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator[Judged]:
     rows, clock_ns = 0, 0
-    evidence = {*_model_columns(model), *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns"}
+    evidence = {*judge.columns, *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns"}
     for batch in table.batches():
+        if batch.is_empty():  # a live log is quiet, so the second that it had reached is over
+            yield Judged(batch, _NO_JUDGEMENT, batch, clock_ns + SECOND_NS)
+            continue
         try:
-            judgement = _judge(model, batch, familiarity)
+            judgement = judge(batch)
         except QwardenError as error:
             raise QwardenError(f"{table.name}: {error}") from None
         # A log's row is complete when its flow ends.
@@ -93,7 +108,7 @@ def _judge_table(
 
         flagged = np.flatnonzero(judgement.verdict != BENIGN)
         looks = batch.select(name for name in batch.columns if name in evidence)[flagged]
-        kind = pl.Series(model.verdicts)[judgement.verdict[flagged]]
+        kind = pl.Series(judge.model.verdicts)[judgement.verdict[flagged]]
         amounts = {
             unit: pl.sum_horizontal(0, pl.selectors.matches(f"^[fb]wd_{unit}$").fill_nan(0))
             for unit in ("packets", "bytes")
@@ -102,18 +117,16 @@ def _judge_table(
             kind=kind, vote=kind, score=judgement.score[flagged], flows=1, **amounts
         )
         finished = batch.select(name for name in columns if name in batch)
-        yield Judged(finished, judgement, looks.cast(dict(LOOK), strict=False))
+        yield Judged(finished, judgement, looks.cast(dict(LOOK), strict=False), clock_ns)
 
 
 class _CaptureJudge:
     """Judges a flow at each checkpoint that brings new packets."""
 
-    def __init__(
-        self, capture: CaptureFlows, model: Model, columns: Sequence[str], familiarity: Familiarity
-    ) -> None:
-        self._capture, self._model, self._familiarity = capture, model, familiarity
+    def __init__(self, capture: CaptureFlows, judge: Judge, columns: Sequence[str]) -> None:
+        self._capture, self._judge = capture, judge
         self._columns = [name for name in columns if name not in ("uid", "flow_id", "row")]
-        self._features = list(dict.fromkeys([*_model_columns(model), *_FOR_GROUPING]))
+        self._features = list(dict.fromkeys([*judge.columns, *_FOR_GROUPING]))
         self._by_slot = np.zeros(capture.settings.max_flows + 1, _KEPT)
 
     def run(self) -> Iterator[Judged]:
@@ -121,9 +134,11 @@ class _CaptureJudge:
 
     def _judged(self, shown: Shown) -> Judged:
         rows, marks = shown.rows, shown.rows.marks
+        if not len(marks):
+            return Judged(pl.DataFrame(), _NO_JUDGEMENT, pl.DataFrame(), shown.clock_ns)
         fresh = np.flatnonzero(rows.flows["is_fresh"])
         features = shown.frame(self._features, fresh)
-        judgement = _judge(self._model, features, self._familiarity)
+        judgement = self._judge(features)
         kept, looks = np.empty(len(marks), _KEPT), np.empty(len(fresh), _LOOK)
         _keep_most_hostile(rows.flows, marks, judgement, self._by_slot, kept, looks)
 
@@ -132,8 +147,8 @@ class _CaptureJudge:
         best = Judgement(*(kept[name][final] for name in Judgement._fields))
         flagged = np.flatnonzero(looks["kind"] != BENIGN)
         if not len(flagged):
-            return Judged(finished, best, pl.DataFrame())
-        names, looks = pl.Series([None, *self._model.verdicts[1:]]), looks[flagged]
+            return Judged(finished, best, pl.DataFrame(), shown.clock_ns)
+        names, looks = pl.Series([None, *self._judge.model.verdicts[1:]]), looks[flagged]
         evidence = shown.frame(
             [name for name in _SHOWN_OF_A_FLOW if name not in features], fresh[flagged]
         )
@@ -145,7 +160,7 @@ class _CaptureJudge:
                 for name in ("score", "flows", "packets", "bytes")
             ),
         )
-        return Judged(finished, best, evidence)
+        return Judged(finished, best, evidence, shown.clock_ns)
 
 
 @kernel

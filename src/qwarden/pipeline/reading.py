@@ -71,7 +71,7 @@ class Reading:
                 self.totals.add(stream)
 
     def conclude(self, result: Item) -> Item:
-        """The result, unless an input was damaged or nothing was read: then it goes in the error."""
+        """The result; or, if an input was damaged or nothing was read, an error that holds it."""
         if not (self._faults or self.totals.flows):
             others = f" and {len(self.streams) - 1} more" if self.streams[1:] else ""
             self._faults.append(f"{self.streams[0].name}{others}: no flow could be read")

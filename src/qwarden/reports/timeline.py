@@ -96,9 +96,10 @@ def timeline(overview: Overview, incidents: Sequence[Incident]) -> Timeline:
         )
         for place, (one, start, end) in enumerate(spans)
     ]
+    day = datetime.fromtimestamp(first_s, UTC).date()
     return Timeline(
         name=overview.name,
-        caption=f"Flows that start in each {span(bar_s)}, from {datetime.fromtimestamp(first_s, UTC):%Y-%m-%d} (UTC)",
+        caption=f"Flows that start in each {span(bar_s)}, from {day} (UTC)",
         bar_width=round(max(x(first_s + bar_s) - LEFT - 1, 1), 1),
         bars=[bar(int(place)) for place in np.flatnonzero(flows)],
         lanes=lanes,

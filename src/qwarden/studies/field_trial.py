@@ -1,35 +1,22 @@
 """Scanning labelled captures as a user would, and scoring the incidents that come out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from qwarden.capture.packets import Batch
 from qwarden.detectors.contract import BENIGN
 from qwarden.detectors.model import Model
-from qwarden.files import Input
-from qwarden.flows.settings import FlowSettings
-from qwarden.flows.stream import CaptureFlows
 from qwarden.incidents.case import Case, has_enough_evidence
 from qwarden.incidents.grouping import Grouper, with_roles
-from qwarden.incidents.reasons import Familiarity
 from qwarden.pipeline.augment import Recording
-from qwarden.pipeline.judging import judge_stream
+from qwarden.pipeline.judging import Judge, judge_stream
+from qwarden.traffic.in_memory import InMemory
 from qwarden.traffic.traffic import Traffic
 
 _CROWD = 10
-
-
-class _InMemory(CaptureFlows):
-    def __init__(self, name: str, traffic: Traffic) -> None:
-        super().__init__([Input(name)], FlowSettings(max_flows=1 << 17))
-        self._traffic = traffic
-
-    def packets(self) -> Iterator[Batch]:
-        yield Batch(self._traffic.data, self._traffic.packets.copy())
 
 
 @dataclass(frozen=True)
@@ -60,10 +47,12 @@ class Trial:
 
 def trial(model: Model, recording: Recording, traffic: Traffic | None = None) -> Trial:
     """`traffic`, if given, is the recording amid other packets."""
-    capture = _InMemory(recording.name, traffic or recording.traffic)
-    judged = list(judge_stream(capture, model, (), Familiarity(model)))
+    capture = InMemory(recording.name, traffic or recording.traffic)
+    judged = list(judge_stream(capture, Judge(model)))
     verdicts = np.concatenate([part.judgement.verdict for part in judged])
-    looks = [with_roles(part.looks).with_columns(rules=pl.lit("")) for part in judged if len(part.looks)]
+    looks = [
+        with_roles(part.looks).with_columns(rules=pl.lit("")) for part in judged if len(part.looks)
+    ]
     return Trial(
         recording.name,
         recording.source,

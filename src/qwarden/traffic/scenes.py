@@ -42,17 +42,22 @@ def _evidence() -> pl.Expr:
         "syn_flood": either(col("dst_flows") / 60, sent / 100),
         "udp_flood": either(col("dst_flows") / 100, sent / 500),
         "icmp_flood": either(col("dst_flows") / 100, sent / 300),
-        "http_flood": either(both(col("channel_burst") / 30, calls / 80), both(calls / 8, sent / 25)),
+        "http_flood": either(
+            both(col("channel_burst") / 30, calls / 80), both(calls / 8, sent / 25)
+        ),
         "reflection": either(col("dst_fan_in") / 10, col("src_fan_out") / 100),
         "port_scan": either(col("pair_ports") / 10, col("dst_ports") / 40),
         "host_sweep": col("sweep_hosts") / hosts_needed,
-        "brute_force": calls / pl.when(col("dst_port").is_in(portable.LOGIN_PORTS)).then(3.8).otherwise(25),
+        "brute_force": calls
+        / pl.when(col("dst_port").is_in(portable.LOGIN_PORTS)).then(3.8).otherwise(25),
         "slow_http": calls / pl.when(col("duration_s") > 2).then(4.5).otherwise(40),
         # Harmless programs poll too, but seldom for so long.
         "c2_beacon": either(beats / 70, both(beats / 25, beats * col("channel_gap_s") / 1200)),
         "dns_tunnel": either(query_bytes / 140, both(sent / 15, query_bytes / 78), sent / 400),
     }
-    return pl.coalesce(*(pl.when(col("label") == kind).then(sign) for kind, sign in signs.items()), 1)
+    return pl.coalesce(
+        *(pl.when(col("label") == kind).then(sign) for kind, sign in signs.items()), 1
+    )
 
 
 def _taught_label() -> pl.Expr:

@@ -1,0 +1,82 @@
+"""The middle of `scan` and of `watch`: model, allow-list and grouping."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from qwarden.detectors.model import Model
+from qwarden.files import StrPath
+from qwarden.incidents.allow import AllowList
+from qwarden.incidents.case import Case
+from qwarden.incidents.describe import describe
+from qwarden.incidents.grouping import Grouper, with_roles
+from qwarden.incidents.incident import HomeNet, Incident, ranked
+from qwarden.incidents.reasons import Explainer
+from qwarden.incidents.result import Scan
+from qwarden.incidents.shift import Familiarity
+from qwarden.pipeline.judging import Judge, Judged, judge_stream
+from qwarden.pipeline.reading import Totals
+from qwarden.tables.discovery import Stream
+from qwarden.tables.names import listed
+
+log = logging.getLogger(__name__)
+
+
+class Scanner:
+    """Judges streams one after another, and keeps the incidents that have ended."""
+
+    def __init__(self, model: Model, allow: StrPath | None, home_net: Sequence[str]) -> None:
+        self.incidents: list[Incident] = []
+        self.allow, self.grouper = AllowList(allow, model.verdicts[1:]), Grouper()
+        self._home, self._familiarity = HomeNet(home_net), Familiarity(model)
+        self.judge = Judge(model, [self._familiarity.observe])
+        self._explainer = Explainer(model)
+        self._verdicts = np.zeros(len(model.verdicts), np.int64)
+        self._closed_early = 0
+
+    def run(self, stream: Stream, columns: Sequence[str]) -> Iterator[Judged]:
+        """`columns` are wanted of each finished flow."""
+        self.grouper, names = Grouper(), len(self._verdicts)
+        try:
+            for judged in judge_stream(stream, self.judge, columns):
+                self._verdicts += np.bincount(judged.judgement.verdict % names, minlength=names)
+                if len(judged.looks):
+                    looks = judged.looks.with_columns(self.allow.covering(judged.looks))
+                    self._keep(self.grouper.add(with_roles(looks)), stream)
+                self._keep(self.grouper.advance(judged.clock_ns), stream)
+                yield judged
+        finally:
+            self._keep(self.grouper.finish(), stream)
+            self._closed_early += self.grouper.closed_early
+
+    def use(self, model: Model) -> None:
+        """Go on with an adapted model, which has the same classes and features."""
+        self.judge.model, self._explainer = model, Explainer(model)
+
+    def describe(self, case: Case, stream: Stream) -> Incident:
+        return describe(case, self._explainer, self._home, stream.name)
+
+    def _keep(self, cases: Iterable[Case], stream: Stream) -> None:
+        self.incidents += [
+            self.describe(case, stream) for case in cases if not self.allow.hides(case)
+        ]
+
+    def result(self, inputs: list[str], totals: Totals) -> Scan:
+        warnings = []
+        if strange := self._familiarity.strange_features():
+            warnings.append(
+                f"most of this traffic is unlike the model's training data, in {listed(strange)}; "
+                "trust its verdicts less, or fit it to this network with `qwarden adapt`"
+            )
+            log.warning(warnings[-1])
+        counts = zip(self.judge.model.verdicts, self._verdicts.tolist(), strict=True)
+        return Scan(
+            inputs=inputs,
+            verdicts={name: count for name, count in counts if count},
+            incidents=ranked(self.incidents),
+            hidden=self.allow.hidden(),
+            warnings=warnings,
+            incidents_closed_early=self._closed_early,
+            **vars(totals),
+        )
