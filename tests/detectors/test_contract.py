@@ -9,14 +9,13 @@ import pytest
 from polars.testing import assert_frame_equal
 from support.labelled import BRIEF, dataset, traffic
 
-from qwarden.detectors.catalog import METHODS
 from qwarden.detectors.fitting import fit
 from qwarden.detectors.model import Model
 
 FRESH = traffic(seed=1)
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(scope="module", params=BRIEF)
 def model(request):
     return fit(dataset(), request.param, settings=BRIEF[request.param])
 

@@ -13,8 +13,20 @@ def disguised(rows: Examples, origins: Codes, count: int, rng: np.random.Generat
     """About `count` rows, equally many of each attack class. One-hot flags move together."""
     classes = np.setdiff1d(rows.y, BENIGN)
     each = -(-count // len(classes))
-    attacks = rows.take(np.concatenate([rows.draw(rng, each, label) for label in classes]))
-    covers = rows.x[rows.draw(rng, len(attacks.y), BENIGN)]
-    hidden = rng.integers(2, size=(len(covers), origins.max() + 1), dtype=bool)[:, origins]
-    np.copyto(attacks.x, covers, where=hidden)
-    return attacks._replace(weight=np.ones_like(attacks.weight))
+    drawn = np.concatenate([rows.draw(rng, each, label) for label in classes])
+    return _half_covered(rows, drawn, origins, rng)
+
+
+def scrambled(rows: Examples, origins: Codes, count: int, rng: np.random.Generator) -> Examples:
+    """Halves of two benign rows: each value is usual, and their company is not."""
+    return _half_covered(rows, rows.draw(rng, count, BENIGN), origins, rng)
+
+
+def _half_covered(
+    rows: Examples, drawn: Codes, origins: Codes, rng: np.random.Generator
+) -> Examples:
+    made = rows.take(drawn)
+    covers = rows.x[rows.draw(rng, len(drawn), BENIGN)]
+    hidden = rng.integers(2, size=(len(drawn), origins.max() + 1), dtype=bool)[:, origins]
+    np.copyto(made.x, covers, where=hidden)
+    return made._replace(weight=np.ones_like(made.weight))

@@ -1,7 +1,6 @@
 """From a labelled data set to a model, the same way for every method."""
 
 import hashlib
-import re
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from qwarden.detectors.catalog import method_named
-from qwarden.detectors.contract import BENIGN, Codes, Detector, Examples, Floats, Lesson
+from qwarden.detectors.contract import BENIGN, Detector, Examples, Floats, Lesson
 from qwarden.detectors.journal import Journal
 from qwarden.detectors.model import Model, Profile, Training
 from qwarden.detectors.settings import Settings
@@ -135,7 +134,7 @@ def plan_course(
 
     run = method, chosen, seed, false_alarms
     journal = Journal(seed, checkpoint, _fingerprint(run, training, checking) if checkpoint else "")
-    origins = _origins(preparation)
+    origins = np.unique(preparation.origins, return_inverse=True)[1].astype(np.int32)
     lesson = Lesson(
         training, checking, validation is None, len(names), origins, false_alarms, journal
     )
@@ -171,15 +170,6 @@ def _examples(
         weight = weight * np.bincount(y)[y] / np.bincount(y, weight)[y]
     kind = data.codes("label", labels) + 1
     return Examples(preparation.transform(data.frame), y, weight.astype(np.float32), kind)
-
-
-def _origins(preparation: Preparation) -> Codes:
-    """Flags are named `column=value` or `column:bitN`."""
-    columns = [
-        re.split("[=:]", name)[0] if is_flag else name
-        for name, is_flag in zip(preparation.names, preparation.indicators, strict=True)
-    ]
-    return np.unique(columns, return_inverse=True)[1].astype(np.int32)
 
 
 def _profile(rows: Examples, rng: np.random.Generator) -> Profile:

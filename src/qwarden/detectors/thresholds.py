@@ -34,8 +34,15 @@ def _likeliest_attack(logits: Floats, attack: Codes, lead: Floats) -> None:
 
 
 def score_of(margin: Floats) -> Floats:
-    """The logistic of a margin over a threshold: at least 0.5 exactly when that is positive."""
-    score: Floats = 1 / (1 + np.exp(-margin.clip(-80, 80)))
+    """At least 0.5 exactly when the margin over a threshold is positive.
+
+    Like the logistic near 0, but its tails are long, so that sure verdicts can still be ranked.
+
+    >>> score_of(np.array([-0.75, 0.75, 24.99], np.float32)).astype(float).round(2).tolist()
+    [0.33, 0.67, 0.98]
+    """
+    margin = margin.clip(-1e6, 1e6)
+    score: Floats = 0.5 + 0.5 * margin / (1 + np.sqrt(1 + margin * margin))
     return np.where(margin > 0, score, np.minimum(score, _JUST_UNDER_HALF))
 
 

@@ -15,6 +15,7 @@ from qwarden.detectors.contract import UNKNOWN, Codes, Detector, Floats, Judgeme
 from qwarden.detectors.dense import DenseNetwork
 from qwarden.detectors.dqn import DqnSettings
 from qwarden.detectors.novelty import Novelty
+from qwarden.detectors.rarity import rarity_of
 from qwarden.detectors.settings import like, setting
 from qwarden.detectors.thresholds import likeliest_attack, score_of
 from qwarden.detectors.trees import Trees
@@ -53,7 +54,7 @@ class WardenSettings(DqnSettings):
     )
     depth: int = setting(6, "Depth of the trees.", allowed=(1, 16), search=(3, 10))
     novelty: int = setting(
-        128, "Components of the mixture of benign traffic; 0 for none.", allowed=(0, 4096)
+        256, "Components of the mixture of benign traffic; 0 for none.", allowed=(0, 4096)
     )
     unknown: bool = setting(True, "Flag suspicious rows that match no known attack.")
     disguises: float = setting(
@@ -76,7 +77,7 @@ class Evidence(NamedTuple):
     attack: Codes  # the likeliest known attack
     lead: Floats  # by how much it leads benign
     resembles: Codes  # the likeliest class for a row that matches none: common ones have the edge
-    witnesses: Floats  # [3, rows]: the agent, the lookout and the novelty score; 0 if absent
+    witnesses: dict[str, Floats]  # by the part that testifies; higher is more hostile
 
 
 class Warden(Detector):
@@ -93,8 +94,11 @@ class Warden(Detector):
         self._lookout = Trees(lookout, features, 2) if lookout else None
         self._novelty = Novelty(novelty, features) if novelty else None
         self._prior = arrays["prior"].astype(np.float32).reshape(classes, 1)
-        self._votes = arrays["votes"].astype(np.float32).reshape(3)
         self._known_bar, self._suspicion_bar = arrays["thresholds"].astype(np.float32).reshape(2)
+        self._scales = within(arrays, "rarity")
+        present = {"agent": network, "lookout": lookout, "novelty": novelty}
+        for witness, scale in self._scales.items():
+            require(present[witness] and scale.size and scale.shape[:-1] == (2,), "a witness")
 
     @classmethod
     def fit(cls, lesson: Lesson, settings: WardenSettings) -> Self:
@@ -102,21 +106,21 @@ class Warden(Detector):
 
         shape = lesson.training.x.shape[1], lesson.classes
         parts = train_parts(lesson, settings)
-        rough = cls(parts | {"votes": np.zeros(3), "thresholds": np.zeros(2)}, *shape)
+        rough = cls(parts | {"thresholds": np.zeros(2)}, *shape)
         return cls(parts | calibrate(rough.evidence, lesson, settings), *shape)
 
     def evidence(self, x: Floats) -> Evidence:
-        witnesses = np.zeros((3, len(x)), np.float32)
+        witnesses = {}
         logits = self._trees(x) if self._trees else None
         if self._agent:
             q = self._agent(x)
-            _, witnesses[0] = likeliest_attack(q)
+            _, witnesses["agent"] = likeliest_attack(q)
             logits = q if logits is None else logits + _AGENTS_SAY * q
         assert logits is not None
         if self._lookout:
-            witnesses[1] = self._lookout(x)[1]
+            witnesses["lookout"] = self._lookout(x)[1]
         if self._novelty:
-            witnesses[2] = self._novelty(x)
+            witnesses["novelty"] = self._novelty(x)
         resembles, _ = likeliest_attack(logits + self._prior)
         return Evidence(*likeliest_attack(logits), resembles, witnesses)
 
@@ -124,13 +128,13 @@ class Warden(Detector):
         attack, lead, resembles, witnesses = self.evidence(x)
         margin = lead - self._known_bar
         known = margin > 0
-        if self._votes.any():
-            margin = np.maximum(margin, suspicion(witnesses, self._votes) - self._suspicion_bar)
+        if self._scales:
+            margin = np.maximum(margin, suspicion(witnesses, self._scales) - self._suspicion_bar)
         hostile = margin > 0
         verdict = np.where(known, attack, np.int32(UNKNOWN)) * hostile
         return Judgement(verdict, np.where(known, attack, resembles) * hostile, score_of(margin))
 
 
-def suspicion(witnesses: Floats, votes: Floats) -> Floats:
-    total: Floats = (votes[:, None] * witnesses).sum(axis=0)
+def suspicion(witnesses: dict[str, Floats], scales: Arrays) -> Floats:
+    total: Floats = np.sum([rarity_of(witnesses[name], scales[name]) for name in sorted(scales)], 0)
     return total

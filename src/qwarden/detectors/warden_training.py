@@ -6,8 +6,9 @@ import numpy as np
 
 from qwarden.detectors.archive import Arrays, grouped
 from qwarden.detectors.contract import BENIGN, Examples, Floats, Lesson
-from qwarden.detectors.disguises import disguised
+from qwarden.detectors.disguises import disguised, scrambled
 from qwarden.detectors.novelty import fit_mixture
+from qwarden.detectors.rarity import fit_rarity
 from qwarden.detectors.thresholds import held_out_benign, lowest_threshold
 from qwarden.detectors.warden import Evidence, WardenSettings, suspicion
 from qwarden.rl.layers import to_arrays
@@ -18,7 +19,7 @@ _MIXTURE_ROWS = 40_000
 _REHEARSAL_ROWS = 10_000
 _VARIED_TREES = {"colsample_bynode": 0.3, "subsample": 0.8, "min_child_weight": 0.1}
 _PRIOR = 0.5  # how much of the classes' imbalance comes back, to name an unknown attack
-_VOTES = np.array([1, 1, 1.5])  # the agent, the lookout, the novelty score
+_SCRAMBLED_SHARE = 0.15  # of the benign rows' weight
 _WORTH_OF_CEILING = 0.05  # spending all of it must catch this many more of the disguised attacks
 
 
@@ -56,6 +57,11 @@ def _lookout(lesson: Lesson, settings: WardenSettings, rows: Examples) -> Arrays
     from qwarden.detectors.boosting import boosted_trees
 
     rows = _with_disguises(lesson, settings, rows, _LOOKOUT_DISGUISES)
+    if settings.disguises:
+        rng = lesson.journal.rng("scrambling")
+        odd = scrambled(rows, lesson.origins, min(_LOOKOUT_DISGUISES // 2, len(rows.y)), rng)
+        weight = odd.weight * _SCRAMBLED_SHARE * rows.weight[rows.y == BENIGN].sum() / len(odd.y)
+        rows = rows.joined(odd._replace(y=odd.y + 1, weight=weight))
     growth = {"max_depth": settings.depth, "colsample_bytree": 0.5, "seed": lesson.journal.seed}
     return boosted_trees(rows._replace(y=rows.y.clip(0, 1)), 2, settings.lookout, **growth)
 
@@ -79,19 +85,18 @@ def _with_disguises(
 def calibrate(
     evidence_of: Callable[[Floats], Evidence], lesson: Lesson, settings: WardenSettings
 ) -> Arrays:
-    """The witnesses' votes and the two thresholds, which share the ceiling."""
+    """The witnesses' scales and the two thresholds, which share the ceiling."""
     ceiling = lesson.false_alarms or 0.0
     benign = held_out_benign(lesson.validation, ceiling)
     usual = evidence_of(benign.x)
     known_bar = max(0.0, lowest_threshold(usual.lead, benign.weight, ceiling))
 
-    # A witness's unit is the distance between its usual high and its rare high on benign rows.
-    high, rare = np.quantile(usual.witnesses, [0.9, 0.99], axis=1)
-    unit = np.maximum(rare - high, 1.0)
-    votes = (_VOTES / unit * usual.witnesses.any(axis=1) * settings.unknown).astype(np.float32)
+    if not (settings.unknown and usual.witnesses):
+        return {"thresholds": np.array([known_bar, 0], np.float32)}
+    scales = {name: fit_rarity(said, benign.weight) for name, said in usual.witnesses.items()}
 
     def suspicions(evidence: Evidence) -> Floats:
-        return np.where(evidence.lead > known_bar, np.inf, suspicion(evidence.witnesses, votes))
+        return np.where(evidence.lead > known_bar, np.inf, suspicion(evidence.witnesses, scales))
 
     rows = lesson.validation if lesson.validation.y.any() else lesson.training
     rng = lesson.journal.rng("rehearsal")
@@ -99,7 +104,7 @@ def calibrate(
     suspicion_bar = _worthwhile_threshold(
         suspicions(usual), benign.weight, suspicions(evidence_of(rehearsal.x)), ceiling
     )
-    return {"votes": votes, "thresholds": np.array([known_bar, suspicion_bar], np.float32)}
+    return grouped(rarity=scales) | {"thresholds": np.array([known_bar, suspicion_bar], np.float32)}
 
 
 def _worthwhile_threshold(benign: Floats, weight: Floats, hostile: Floats, ceiling: float) -> float:
