@@ -116,8 +116,8 @@ def test_argus_keeps_every_row(tmp_path):
             tmp_path / "flows",
             "StartTime,Dur,Proto,SrcAddr,Sport,DstAddr,Dport,State,TotPkts,TotBytes,SrcBytes,Label",
             "2024/03/13 14:00:00.000000,0,man,0,0,0,0,STA,0,0,0,",
-            "2024/03/13 14:00:01.000000,1,tcp,10.0.0.1,999,10.0.0.2,22,S_RA,2,128,74,flow=From-Botnet",
-            "2024/03/13 14:00:02.000000,1,icmp,10.0.0.1,0x0d03,10.0.0.2,0x1,URF,1,70,70,flow=Normal",
+            "2024/03/13 14:00:01,1,tcp,10.0.0.1,999,10.0.0.2,22,S_RA,2,128,74,flow=From-Botnet",
+            "2024/03/13 14:00:02,1,icmp,10.0.0.1,0x0d03,10.0.0.2,0x1,URF,1,70,70,flow=Normal",
         )
     )
     assert rows["label"].to_list() == [None, "botnet", "benign"]

@@ -70,8 +70,8 @@ def test_mistakes_are_placed(tmp_path, lines, message):
 
 
 def test_typed_files_are_read_as_people_save_them(tmp_path):
-    text = "\ufeffMy rules;;\r\n Label ; HOST;Note\r\n# old\r\n;;\r\na; 10.0.0.1 ;x\r\nlabel;host;note\r\nb\r\n"
-    (tmp_path / "rules.csv").write_bytes(text.encode())
+    lines = "\ufeffMy rules;;", " Label ; HOST;Note", "# old", ";;", "a; 10.0.0.1 ;x"
+    (tmp_path / "rules.csv").write_bytes("\r\n".join([*lines, "label;host;note", "b"]).encode())
     rows = read_typed(tmp_path / "rules.csv", ["label"], ["host"])
     assert [(r.line, r["label"], r["host"]) for r in rows] == [(5, "a", "10.0.0.1"), (7, "b", "")]
 

@@ -34,6 +34,10 @@ LabelsOption = Annotated[
 MergeOption = Annotated[
     bool, typer.Option("--merge", help="Read the inputs as one stream: rotated captures or logs.")
 ]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 FLOW_DEFAULTS = FlowSettings()

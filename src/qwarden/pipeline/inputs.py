@@ -29,6 +29,17 @@ def open_inputs(inputs: Inputs, options: ReadOptions | None = None) -> list[Stre
     return discover(_several(inputs), options or ReadOptions())
 
 
+def open_labelled(inputs: Inputs, options: ReadOptions) -> Annotated:
+    """The streams that make up one data set."""
+    rows = Annotated(open_inputs(inputs, options), options)
+    rows.streams = _without_ruleless(rows)
+    if any(not isinstance(one, pl.DataFrame) and Path(one).is_dir() for one in _several(inputs)):
+        rows.streams = _without_copies(rows.streams)
+        _warn_of_test_files(rows.streams)
+    common_extractor(rows.streams)
+    return rows
+
+
 def load_dataset(
     inputs: Inputs, options: ReadOptions | None = None, *, fraction: float = 1.0, seed: int = 0
 ) -> Dataset:
@@ -38,13 +49,7 @@ def load_dataset(
     """
     options = options or ReadOptions()
     check_fraction(fraction)
-    rows = Annotated(open_inputs(inputs, options), options)
-    rows.streams = _without_ruleless(rows)
-    if any(not isinstance(one, pl.DataFrame) and Path(one).is_dir() for one in _several(inputs)):
-        rows.streams = _without_copies(rows.streams)
-        _warn_of_test_files(rows.streams)
-    common_extractor(rows.streams)
-
+    rows = open_labelled(inputs, options)
     batches = rows.labelled()
     if fraction < 1:
         if any(source.is_pipe for stream in rows.streams for source in stream.inputs):

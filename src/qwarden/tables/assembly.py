@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from qwarden.tables.table import Table
 
 log = logging.getLogger(__name__)
 
+_SMALL_BATCH_ROWS = 10_000
 _NOT_IN_ALL = "some of the files lack it"
 _TWO_VALUED = {"0", "false", "no"}
 
@@ -38,13 +40,12 @@ class Annotated:
 
     def batches(self) -> Iterator[tuple[Stream, pl.DataFrame]]:
         """Every row, labelled or not."""
-        sizes = [sum(source.size or 0 for source in stream.inputs) for stream in self.streams]
-        with progress("Reading", sum(sizes) or None) as report:
-            for number, stream in enumerate(self.streams):
-                before = sum(sizes[:number])
-                for batch in stream.batches():
-                    yield stream, self._annotate(stream, batch)
-                    report(before + sum(source.position for source in stream.inputs))
+        sizes = {id(one): sum(source.size or 0 for source in one.inputs) for one in self.streams}
+        before = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
+        with progress("Reading", sum(sizes.values()) or None) as report:
+            for stream, batch in _batches(self.streams):
+                yield stream, self._annotate(stream, batch)
+                report(before[id(stream)] + sum(source.position for source in stream.inputs))
 
     def labelled(self, *, quietly: bool = False) -> Iterator[pl.DataFrame]:
         """The rows that have a label. The others are counted."""
@@ -66,10 +67,10 @@ class Annotated:
             batch = pl.concat(self.rules.label(rows, [rows["file"][0]]) for rows in files)
         elif self.rules:
             batch = self.rules.label(batch, [source.path for source in stream.inputs])
-        absent = {name: pl.lit(None, pl.String) for name in ANNOTATIONS if name not in batch}
-        file = pl.col("file") if "file" in batch else pl.lit(stream.name)
-        return batch.with_columns(**absent).with_columns(
-            file=file, source=pl.coalesce("source", file)
+        given = {n: pl.col(n) if n in batch else pl.lit(None, pl.String) for n in ANNOTATIONS}
+        file = given["file"].fill_null(stream.name)
+        return batch.with_columns(
+            **given | {"file": file, "source": given["source"].fill_null(file)}
         )
 
     def _why_no_labels(self) -> str:
@@ -78,6 +79,16 @@ class Annotated:
         if self.streams[0].extractor == flows.EXTRACTOR:
             return "its flows have no labels; give label rules with --labels RULES.csv"
         return "its rows have no labels; name their column with --label COLUMN"
+
+
+def _batches(streams: Sequence[Stream]) -> Iterator[tuple[Stream, pl.DataFrame]]:
+    for are_tables, run in groupby(streams, lambda stream: isinstance(stream, Table)):
+        if are_tables:
+            yield from ((table, batch) for table in run for batch in table.batches())
+        else:
+            from qwarden.tables.captures import frames_of  # loads Numba
+
+            yield from frames_of(stream for stream in run if not isinstance(stream, Table))
 
 
 def common_extractor(streams: Sequence[Stream]) -> str:
@@ -109,6 +120,8 @@ def assemble(
         raise QwardenError(f"{streams[0].name}: it holds no flows")
     shared = set.intersection(*(set(frame.columns) for frame in shapes or frames))
     frame = pl.concat(frames, how="diagonal_relaxed")
+    if frame.height < len(frames) * _SMALL_BATCH_ROWS:
+        frame = frame.rechunk()
     tables = [stream for stream in streams if isinstance(stream, Table)]
     extractor = common_extractor(streams)
     left_out = {name: why for table in tables for name, why in table.left_out.items()}

@@ -133,7 +133,7 @@ def text(cells: pl.Series) -> pl.Series:
 
 def addresses(cells: pl.Series) -> pl.Series:
     """IP addresses, each in the one spelling that captures give."""
-    cells = text(cells)
+    cells = cells if cells.dtype == pl.String else text(cells)
     others = cells.filter(~cells.str.contains(_IPV4)).unique()
     if others.is_empty():
         return cells
@@ -143,8 +143,9 @@ def addresses(cells: pl.Series) -> pl.Series:
 
 
 def _address(cell: str) -> str | None:
+    family = socket.AF_INET6 if ":" in cell else socket.AF_INET
     try:
-        return socket.inet_ntop(socket.AF_INET6, socket.inet_pton(socket.AF_INET6, cell))
+        return socket.inet_ntop(family, socket.inet_pton(family, cell.strip()))
     except (OSError, ValueError):
         return None
 

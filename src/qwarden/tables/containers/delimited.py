@@ -166,7 +166,7 @@ class Delimited:
 
 
 def _without_empty_rows(frame: pl.DataFrame, counts: Counts) -> pl.DataFrame:
-    if not all(column.has_nulls() for column in frame.drop(PLACE)):
+    if not all(column.has_nulls() for column in frame if column.name != PLACE):
         return frame
     filled = frame.filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
     counts.skipped["empty row"] += frame.height - filled.height

@@ -104,12 +104,12 @@ def _digits(data: np.ndarray, at: np.uint64, value: np.uint64) -> tuple[np.uint6
 
 
 @inlined
-def _fits(data: np.ndarray, at: np.uint64, digits: int) -> bool:
+def _fits(data: np.ndarray, at: np.uint64, digits: np.int64) -> bool:
     """Leading zeros, as in 0.00012345678901234567, take no room in the mantissa."""
     while data[at] == _ZERO or data[at] == _POINT:
         digits -= data[at] == _ZERO
         at += np.uint64(1)
-    return digits <= _MOST_DIGITS
+    return bool(digits <= _MOST_DIGITS)
 
 
 @inlined

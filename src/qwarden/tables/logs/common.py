@@ -6,6 +6,7 @@ from qwarden.tables.schema import Kind
 
 ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
 COUNTERS = ("fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes")
+HALVES = ("src_high", "src_low", "dst_high", "dst_low")
 ADDRESSES = {"src_ip": Kind.ADDRESS, "dst_ip": Kind.ADDRESS}
 
 # Columns that a schema's `convert` may add. They are used up before the flow table is finished.

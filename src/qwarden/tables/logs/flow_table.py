@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 
 from qwarden.capture.decode import icmp_partner
+from qwarden.capture.packets import IPV4_HIGH
+from qwarden.flows import addresses
 from qwarden.flows import schema as flows
 from qwarden.flows.columns import definitions
 from qwarden.flows.community_id import community_ids
@@ -32,7 +34,10 @@ def with_ip_bytes(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def as_flow_table(rows: pl.DataFrame) -> pl.DataFrame:
-    """Identity and core columns, with what the rows have of the optional and context ones."""
+    """Identity and core columns, with what the rows have of the optional and context ones.
+
+    The addresses are added as `HALVES` too, so that nothing later has to parse them.
+    """
     rows = rows.with_columns(
         pl.col(*COUNTERS, "src_port", "dst_port").fill_null(0),
         pl.col("duration_s").fill_null(0).fill_nan(0).clip(0, _LONGEST_S),
@@ -58,9 +63,33 @@ def as_flow_table(rows: pl.DataFrame) -> pl.DataFrame:
     )
     if rows.select(IS_ICMP.any()).item():
         rows = rows.with_columns(dst_port=_icmp_destinations(rows))
+    rows = rows.with_columns(*_halves(rows["src_ip"], "src"), *_halves(rows["dst_ip"], "dst"))
     if "community_id" not in rows:
         rows = rows.with_columns(community_ids(rows))
     return rows.select(*(name for name in types if name in rows), pl.exclude(*types))
+
+
+def _halves(text: pl.Series, side: str) -> tuple[pl.Series, pl.Series]:
+    """Addresses as kernels take them. They are known to be valid, and most are IPv4."""
+    high, low = np.full(len(text), IPV4_HIGH, np.uint64), np.zeros(len(text), np.uint64)
+    _read_dotted(np.frombuffer(text.str.join("\n").item().encode(), np.uint8), low)
+    if len(ipv6 := text.str.contains(":", literal=True).arg_true()):
+        high[ipv6], low[ipv6] = addresses.from_text(text[ipv6])
+    return pl.Series(f"{side}_high", high), pl.Series(f"{side}_low", low)
+
+
+@kernel
+def _read_dotted(lines: np.ndarray, numbers: np.ndarray) -> None:
+    row = number = octet = 0
+    for letter in lines:
+        if letter == ord("\n"):
+            numbers[row] = number << 8 | octet
+            row, number, octet = min(row + 1, len(numbers) - 1), 0, 0
+        elif letter == ord("."):
+            number, octet = number << 8 | octet, 0
+        else:
+            octet = octet * 10 + letter - ord("0")
+    numbers[row] = number << 8 | octet
 
 
 def _saturated(name: str, dtype: pl.DataType) -> pl.Expr:

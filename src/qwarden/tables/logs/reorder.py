@@ -12,12 +12,13 @@ import polars as pl
 from qwarden.flows import schema as flows
 from qwarden.flows.context import with_context
 from qwarden.tables.containers.rows import Counts
-from qwarden.tables.logs.common import COUNTERS, ENDPOINTS, NOT_IP
+from qwarden.tables.logs.common import COUNTERS, HALVES, NOT_IP
 from qwarden.tables.logs.pairing import OPENER
 
 HELD_ROWS = 500_000  # a row may follow this many that started after it
 
 _ROW = "#row"
+_FOR_CONTEXT = ("start", "protocol", "src_port", "dst_port", *COUNTERS)
 _LONE_FLOW = {
     **dict.fromkeys(flows.CONTEXT_COUNTS, 1),
     **dict.fromkeys((*flows.CONTEXT_PERCENTS, "channel_gap_s"), 0),
@@ -40,8 +41,9 @@ def in_context(
             opener = pl.col(OPENER).cast(pl.Int64) if OPENER in batch else place
             is_flow = (opener == place) & (~pl.col(NOT_IP) if NOT_IP in batch else True)
             numbered = batch.with_columns((opener + end).alias(_ROW))
-            events = numbered.filter(is_flow).select(
-                _ROW, "start", "protocol", *ENDPOINTS, *COUNTERS
+            addresses = HALVES if HALVES[0] in batch else ("src_ip", "dst_ip")
+            events = numbered.select(_ROW, *addresses, *_FOR_CONTEXT).filter(
+                batch.select(is_flow).to_series()
             )
             end += batch.height
             waiting.append((numbered, end, events.height))
@@ -74,7 +76,8 @@ def _by_start(
             continue
         if clock is not None:
             counts.late += batch.select((pl.col("start") < clock).sum()).item()
-        pool = pl.concat([*held, batch]).sort("start", maintain_order=True)
+        pool = batch.sort("start", maintain_order=True)
+        pool = held[0].merge_sorted(pool, "start", maintain_order=True) if held else pool
         going, staying = pool.head(max(pool.height - held_rows, 0)), pool.tail(held_rows)
         if going.height:
             clock = pl.lit(going["start"].tail(1)).first()
@@ -82,7 +85,7 @@ def _by_start(
             is_stuck = pl.col(_ROW) < batch[_ROW][-1] - 2 * held_rows
             stuck = staying.filter(is_stuck).with_columns(start=clock)
             counts.late += stuck.height
-            staying = staying.filter(~is_stuck)
+            staying = staying.filter(~is_stuck) if stuck.height else staying
             yield pl.concat([going, stuck])
         held = [staying]
     yield from held

@@ -9,7 +9,7 @@ from qwarden.errors import QwardenError
 from qwarden.flows import schema as flows
 from qwarden.tables.containers.rows import Counts
 from qwarden.tables.dataset import ANNOTATIONS
-from qwarden.tables.logs.common import NOT_IP, QUERY
+from qwarden.tables.logs.common import HALVES, NOT_IP, QUERY
 from qwarden.tables.logs.flow_file import FLOW_FILE
 from qwarden.tables.logs.flow_table import as_flow_table, with_ip_bytes
 from qwarden.tables.logs.lookups import Lookups
@@ -77,7 +77,7 @@ class FlowLog(Table):
 
     def _without_working_columns(self, batch: pl.DataFrame) -> pl.DataFrame:
         if self.schema is FLOW_FILE:
-            return batch
+            return batch.drop(HALVES)
         return batch.select(name for name in (*_KEPT, *ANNOTATIONS) if name in batch)
 
 
