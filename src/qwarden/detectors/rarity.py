@@ -20,7 +20,9 @@ def fit_rarity(evidence: Floats, weight: Floats) -> Floats:
     knots = np.searchsorted(rarity, np.linspace(0, rarity[-1], _KNOTS))
     knots = np.union1d(knots, len(levels) - 1)
     farthest = levels[-1] + _FAR * max(levels[-1] - levels[0], 1)
-    return np.array([[*levels[knots], farthest], [*rarity[knots], 3 * np.log(len(evidence))]], np.float32)
+    return np.array(
+        [[*levels[knots], farthest], [*rarity[knots], 3 * np.log(len(evidence))]], np.float32
+    )
 
 
 def rarity_of(evidence: Floats, scale: Floats) -> Floats:

@@ -20,7 +20,7 @@ _REHEARSAL_ROWS = 10_000
 _VARIED_TREES = {"colsample_bynode": 0.3, "subsample": 0.8, "min_child_weight": 0.1}
 _PRIOR = 0.5  # how much of the classes' imbalance comes back, to name an unknown attack
 _SCRAMBLED_SHARE = 0.15  # of the benign rows' weight
-_WORTH_OF_CEILING = 0.05  # spending all of it must catch this many more of the disguised attacks
+_WORTH_OF_CEILING = 0.02  # spending all of it must catch this many more of the disguised attacks
 
 
 def train_parts(lesson: Lesson, settings: WardenSettings) -> Arrays:

@@ -1,7 +1,8 @@
 """Methods side by side on the same splits and seeds, with intervals."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from qwarden.detectors.contract import BENIGN, Judgement
 from qwarden.detectors.fitting import fit
 from qwarden.evaluation.scoring import MEASURES, Evaluation, assess, evaluate_model
+from qwarden.executors import Executor, Local
 from qwarden.features.splits import Group, Split, group_folds, k_fold
 from qwarden.metrics import Interval, mean_interval
 from qwarden.progress import progress
@@ -68,27 +70,40 @@ def run_comparison(
     count: int,
     protocol: str,
     level: Level = "family",
+    executor: Executor | None = None,
 ) -> Comparison:
     """Each contender, XGBoost and the majority on each of `count` trials: a split and a seed."""
-    entrants = {**contenders, PEER: Contender(PEER)}
-    runs: dict[str, list[Evaluation]] = {name: [] for name in (*entrants, MAJORITY)}
-    last_split = None
-    with progress("Comparing", count * len(runs)) as report:
+    executor = executor or Local()  # one at a time, so that each run's timing is its own
+    entrants = {**contenders, PEER: Contender(PEER), MAJORITY: None}
+    runs: dict[str, list[Evaluation]] = {name: [] for name in entrants}
+
+    def calls() -> Iterator[tuple[Any, ...]]:
+        last_split = shared = None
         for split, seed in trials:
+            is_new = split is not last_split
+            if is_new:
+                last_split, shared = split, executor.share(split)
             for name, entrant in entrants.items():
-                repeat = name == PEER and split is last_split  # its defaults draw no random number
-                runs[name].append(runs[name][-1] if repeat else _run(entrant, split, level, seed))
-                report(sum(map(len, runs.values())))
-            runs[MAJORITY].append(_majority(split, level))
-            last_split = split
+                # XGBoost's defaults draw no random number, so one run on a split serves all seeds.
+                yield entrant, shared if is_new or name != PEER else None, level, seed
+
+    with progress("Comparing", count * len(runs)) as report:
+        for name, run in zip(cycle(runs), executor.map(_run, calls())):
+            runs[name].append(run or runs[name][-1])
+            report(sum(map(len, runs.values())))
     return Comparison(protocol, runs)
 
 
 def over_seeds(
-    contenders: Mapping[str, Contender], split: Split, seeds: int, level: Level = "family"
+    contenders: Mapping[str, Contender],
+    split: Split,
+    seeds: int,
+    level: Level = "family",
+    executor: Executor | None = None,
 ) -> Comparison:
     protocol = f"{len(split.train):,} training and {len(split.test):,} test rows; seeds: {seeds}"
-    return run_comparison(contenders, ((split, s) for s in range(seeds)), seeds, protocol, level)
+    trials = ((split, seed) for seed in range(seeds))
+    return run_comparison(contenders, trials, seeds, protocol, level, executor)
 
 
 def over_folds(
@@ -98,6 +113,7 @@ def over_folds(
     seeds: int = 1,
     split_by: Group | None = None,
     level: Level = "family",
+    executor: Executor | None = None,
 ) -> Comparison:
     """Each seed deals the folds anew. A capture's flows are too alike to be on both sides."""
     if split_by is None and data.extractor == "qwarden":
@@ -113,7 +129,7 @@ def over_folds(
     )
     kind = f"folds of whole {split_by}s" if split_by else "stratified folds"
     protocol = f"{len(data):,} rows in {folds} {kind}; seeds: {seeds}"
-    comparison = run_comparison(contenders, trials, folds * seeds, protocol, level)
+    comparison = run_comparison(contenders, trials, folds * seeds, protocol, level, executor)
     # A fold holds only a share of each day's rows.
     runs = {
         name: [replace(run, false_alarms_per_day=None) for run in runs]
@@ -122,7 +138,14 @@ def over_folds(
     return replace(comparison, runs=runs)
 
 
-def _run(entrant: Contender, split: Split, level: Level, seed: int) -> Evaluation:
+def _run(
+    entrant: Contender | None, split: Split | None, level: Level, seed: int
+) -> Evaluation | None:
+    """No entrant stands for the majority, and no split for a run that need not be repeated."""
+    if split is None:
+        return None
+    if entrant is None:
+        return _majority(split, level)
     model = fit(
         split.train,
         entrant.method,

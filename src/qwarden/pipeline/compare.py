@@ -6,6 +6,7 @@ from typing import Any
 from qwarden.detectors.fitting import checked_settings
 from qwarden.errors import QwardenError
 from qwarden.evaluation.comparison import PEER, Comparison, Contender, over_folds, over_seeds
+from qwarden.executors import executor_for
 from qwarden.features.splits import Group, given
 from qwarden.files import StrPath, check_outputs
 from qwarden.pipeline.inputs import Inputs
@@ -27,6 +28,7 @@ def compare(
     settings: Mapping[str, Any] | None = None,
     report: StrPath | None = None,
     options: ReadOptions | None = None,
+    cluster: str | None = None,
 ) -> Comparison:
     """Train on `inputs` and score on `test`, with 5 seeds; or, without `test`, on 5 folds.
 
@@ -45,12 +47,15 @@ def compare(
         contenders[name] = Contender(method, settings or {}, false_alarms)
     check_outputs([report], [*files_read(inputs, options), *files_read(test, None)])
 
-    data = labelled(inputs, options)
-    if test is None:
-        comparison = over_folds(contenders, data, folds, seeds or 1, split_by, classes)
-    else:
-        split = given(data, labelled(test, options))
-        comparison = over_seeds(contenders, split, seeds or 5, classes)
+    with executor_for(cluster) as executor:
+        data = labelled(inputs, options)
+        if test is None:
+            comparison = over_folds(
+                contenders, data, folds, seeds or 1, split_by, classes, executor
+            )
+        else:
+            split = given(data, labelled(test, options))
+            comparison = over_seeds(contenders, split, seeds or 5, classes, executor)
     if report is not None:
         from qwarden.reports.evaluation import write_comparison
 

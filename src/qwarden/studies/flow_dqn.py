@@ -30,6 +30,7 @@ _CLAIMED = {  # accuracy on NSL-KDD and on CIC-DDoS2019: Tables 5.13 and 5.16 to
     "mlp": ("82.09%", "94.12%"),
     "lstm": ("84.34%", "93.90%"),
 }
+_FOR_DDOS = {"latent": 25, "gamma": 0.034, "epsilon": 0.066}  # section 5.3.3
 _VARIANTS: dict[str, dict[str, Any]] = {
     "without the sample agent": {"sampler": False},
     "without the autoencoder": {"autoencoder": False},
@@ -43,11 +44,13 @@ def run(data: Path, quick: bool) -> list[Findings]:
     split = nsl_kdd(data, quick)
     if quick:
         return [thesis_labels(split, _agents(episodes=20, gan_rounds=6), seeds=1)]
+    sample = cic_ddos2019(data)
     return [
         thesis_labels(split, _agents(), seeds=5),
         thesis_labels(split, _baselines(), seeds=1),
         usual_labels(split, seeds=3),
-        ddos(cic_ddos2019(data), seeds=3),
+        ddos(sample, _agents(**_FOR_DDOS), seeds=3),
+        ddos(sample, _baselines(), seeds=1),
     ]
 
 
@@ -87,8 +90,7 @@ def usual_labels(split: Split, seeds: int) -> Findings:
     return findings("NSL-KDD, the usual labels", comparison, _MEASURES, "Five classes.")
 
 
-def ddos(data: Dataset, seeds: int) -> Findings:
-    contenders = _agents(latent=25, gamma=0.034, epsilon=0.066) | _baselines()
+def ddos(data: Dataset, contenders: dict[str, Contender], seeds: int) -> Findings:
     comparison = over_seeds(contenders, stratified(data), seeds, "label")
     note = "A sample with unequal classes; the thesis drew equal ones from the whole set."
     return _beside_claims(findings("CIC-DDoS2019, eight classes", comparison, _MEASURES, note), 1)

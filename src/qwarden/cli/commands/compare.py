@@ -15,6 +15,7 @@ from qwarden.cli.learning import (
 )
 from qwarden.cli.options import (
     BenignOption,
+    ClusterOption,
     FormatOption,
     InputsArgument,
     JsonOption,
@@ -51,6 +52,7 @@ def compare(
     benign: BenignOption = None,
     format: FormatOption = None,
     merge: MergeOption = False,
+    cluster: ClusterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare methods over seeds or folds, beside default XGBoost and the majority answer."""
@@ -70,6 +72,7 @@ def compare(
         settings=parsed_settings(changes),
         report=report,
         options=ReadOptions(format, label, benign, labels, merge),
+        cluster=cluster,
     )
     if as_json:
         print_json(comparison.to_json())
