@@ -12,8 +12,9 @@ import polars as pl
 
 from qwarden.errors import QwardenError
 from qwarden.files import Input
-from qwarden.tables.containers.rows import PLACE, SAMPLE_ROWS, Counts, Field, check_width
+from qwarden.tables.containers.rows import PLACE, Counts, Field, check_width
 
+_SLICE_ROWS = 50
 _BATCH_CELLS = 2**24
 
 
@@ -24,7 +25,12 @@ class Frames:
         self.name, self._rows, self.inputs = name, rows, inputs
         with self._readable():
             check_width(name, rows.collect_schema().len())
-            head = rows.head(SAMPLE_ROWS // 10).collect()
+            self._height: int = rows.select(pl.len()).collect().item()
+            # From the middle and the end too: such files are often sorted by label.
+            starts = range(
+                0, self._height or 1, max((self._height - _SLICE_ROWS) // 2, _SLICE_ROWS)
+            )
+            head = pl.concat(rows.slice(start, _SLICE_ROWS).collect() for start in starts)
         self.header: list[str] | None = head.columns
         self.sample = [
             ["" if v is None else str(v) for v in row] for row in _printable(head).rows()
@@ -47,7 +53,7 @@ class Frames:
         rows = self._rows.select(pl.nth(at).alias(name) for at, (name, _) in fields.items())
         size = _BATCH_CELLS // max(len(fields), 16)
         with self._readable():
-            for start in range(0, self._rows.select(pl.len()).collect().item(), size):
+            for start in range(0, self._height, size):
                 batch = rows.slice(start, size).collect()
                 yield batch.with_columns((pl.int_range(pl.len()) + start + 1).alias(PLACE))
 

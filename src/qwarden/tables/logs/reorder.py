@@ -15,7 +15,7 @@ from qwarden.tables.containers.rows import Counts
 from qwarden.tables.logs.common import COUNTERS, HALVES, NOT_IP
 from qwarden.tables.logs.pairing import OPENER
 
-HELD_ROWS = 500_000  # a row may follow this many that started after it
+HELD_ROWS = 250_000  # a row may follow this many that started after it
 
 _ROW = "#row"
 _FOR_CONTEXT = ("start", "protocol", "src_port", "dst_port", *COUNTERS)

@@ -22,7 +22,7 @@ from qwarden.threads import ahead
 
 log = logging.getLogger(__name__)
 
-STRIDE_ROWS = 2**17  # rows go on in these exact steps, so that no result depends on a file's blocks
+STRIDE_ROWS = 2**16  # rows go on in these exact steps, so that no result depends on a file's blocks
 
 _KEPT = (*flows.IDENTITY, *flows.CORE, *flows.OPTIONAL, *flows.CONTEXT, "uid", "flow_id")
 

@@ -1,8 +1,13 @@
 """LITNET-2020: nfdump's columns with the times and flags taken apart, then the labelling rules."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
+
 import polars as pl
 
+from qwarden.flows.schema import TIME
 from qwarden.tables.logs import nfdump
+from qwarden.tables.names import recode
 from qwarden.tables.schema import IDENTITY, ROW_NUMBER, SECOND_LABEL, Schema, words
 
 _PARTS = words("year month day hour min second")
@@ -25,16 +30,18 @@ _FLOW = (
 )
 
 
+def _midnight(date: int) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.strptime(str(date), "%Y%m%d").replace(tzinfo=UTC)
+    return None
+
+
 def _join_times(frame: pl.DataFrame) -> pl.DataFrame:
-    def joined(prefix: str) -> pl.Expr:
-        year, month, day, hour, minute, second = (pl.col(f"{prefix}_{part}") for part in _PARTS)
-        date = year.cast(pl.Int64) * 10_000 + month.cast(pl.Int64) * 100 + day.cast(pl.Int64)
-        midnight = date.cast(pl.String).str.to_datetime(
-            "%Y%m%d", time_unit="ns", time_zone="UTC", strict=False
-        )
-        return midnight + pl.duration(
-            seconds=(hour * 3600 + minute * 60 + second).cast(pl.Int64), time_unit="ns"
-        )
+    def joined(prefix: str) -> pl.Series:
+        parts = (frame[f"{prefix}_{part}"].cast(pl.Int64, strict=False) for part in _PARTS)
+        year, month, day, hour, minute, second = parts
+        midnight = recode(year * 10_000 + month * 100 + day, _midnight, TIME)
+        return midnight + (((hour * 60 + minute) * 60 + second) * 10**9).cast(pl.Duration("ns"))
 
     if all(name in frame for name in _TIMES):
         frame = frame.with_columns(start=joined("ts"), end=joined("te"))
