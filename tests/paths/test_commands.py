@@ -47,6 +47,7 @@ def test_a_list_cut_to_nothing_does_not_say_that_the_network_is_safe(cli):
         (["train", "--method", "dpdg"], "did you mean 'ddpg'?"),
         (["train", "--reward", "lavish"], "choose from fixed, dynamic, regret"),
         (["compare", "--runs", 0], "runs must be 1 or more"),
+        (["score", "--eve", "eve.json"], "only for real input"),
         (["score", "--patience", "nan"], "patience"),
     ],
 )

@@ -37,6 +37,14 @@ def test_everyday_traffic_is_not_alarmed_although_that_would_take_fewer_changes(
     assert all(remedy.source is None for remedy in fix if isinstance(remedy, AddAlarm))
 
 
+def test_a_desktop_is_denied_before_an_assets_own_client_is():
+    client = "rules = [", 'rules = [{ action = "allow", from = "Server-2", to = "Server-1" },'
+    alarm = 'to = "Server-1"\n', 'to = "Server-1"\nexcept_from = "Server-2"\n'
+    network = enterprise(client, alarm, ('changed_from = ["Server-4"]', ""))
+    desktop = Endpoint("Server-2", "remote-desktop")
+    assert smallest_fix(network) == [Deny("Firewall", "Terminal-1", desktop)]
+
+
 def every_remedy(network):
     yield from map(AddSensor, network.links)
     between = Connections(network).between

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import polars as pl
 import pytest
 from support.frames import ethernet, ip, pcap, tcp
 from support.networks import edited, enterprise
@@ -134,6 +135,8 @@ def test_traffic_of_another_network_is_no_clean_bill_of_health(policy, log):
 def test_what_scoring_lacks_is_named(policy, log, tmp_path):
     with pytest.raises(QwardenError, match="trained on other events than Campus"):
         score_paths(log(ATTACK), "campus", policy=policy)
+    with pytest.raises(QwardenError, match="has no start, end, src_ip"):
+        score_paths(pl.DataFrame({"size": [1, 2], "label": ["a", "b"]}), policy=policy)
     (file := tmp_path / "net.toml").write_text(edited(('addresses = ["10.0.9.24"]', "")))
     with pytest.raises(QwardenError, match="Server-4 needs `addresses`"):
         score_paths(log(ATTACK), file, policy=policy)

@@ -67,7 +67,7 @@ def parse_network(text: str, file: str = "network") -> Network:
     links = _links(root["links"], devices)
     baseline = root["baseline"].only("trigger") if root["baseline"].given else root["baseline"]
     network = Network(
-        name=root["name"].get(str, Path(file).stem),
+        name=root["name"].get(str, "") or Path(file).stem,
         rooms=tuple(names.rooms),
         locked=frozenset(
             name for name, room in root["rooms"].named() if _flag(room.only("locked"), "locked")

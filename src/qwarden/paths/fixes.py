@@ -92,7 +92,7 @@ class _Cover:
         )
         matrix = coo_array((weights, (rows, columns)))
         chosen = milp(
-            [_cost(name) for name in variables],
+            [_cost(name, self._network) for name in variables],
             constraints=LinearConstraint(matrix.tocsr(), [bound for _, bound in self._rows]),
             integrality=np.ones(len(variables)),
             bounds=Bounds(0, 1),
@@ -134,7 +134,8 @@ def _cuts(path: HiddenPath) -> Iterator[Remedy]:
             yield Revoke(firewall, chain[-1].source)
 
 
-def _cost(variable: Hashable) -> int:
+def _cost(variable: Hashable, network: Network) -> int:
     if isinstance(variable, AddAlarm) and variable.source:
         return _LAST_RESORT
-    return _COSTS.get(type(variable), 0)
+    cuts_off_an_asset = isinstance(variable, Deny) and variable.target in network.protected
+    return _COSTS.get(type(variable), 0) + cuts_off_an_asset

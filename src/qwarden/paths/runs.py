@@ -7,12 +7,19 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
+import platformdirs
 
 from qwarden.paths import simulation
 from qwarden.paths.behaviour import Tables
 from qwarden.paths.results import Tally
 from qwarden.paths.simulation import FIXED, USERS, Sighting, State
+from qwarden.rl.compiling import SMALL_STEPS, keep_compiled_code
 from qwarden.rl.layers import Array
+
+# Handing part of a step to another thread costs more than the step.
+ONE_THREAD = SMALL_STEPS | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+keep_compiled_code(platformdirs.user_cache_path("qwarden") / "jax")
 
 
 class Defender(Protocol):
@@ -42,7 +49,7 @@ def play(
     return Tally(*jax.device_get(_play_all(tables, stacked, luck, shared)))
 
 
-@partial(jax.jit, static_argnums=3)
+@partial(jax.jit, static_argnums=3, compiler_options=ONE_THREAD)
 def _play_all(tables: Tables, defenders: Defender | AllSeeing, luck: Array, shared: bool) -> Tally:
     return jax.vmap(partial(_play_one, tables), (None if shared else 0, 0))(defenders, luck)
 

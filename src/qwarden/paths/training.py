@@ -12,8 +12,8 @@ from qwarden.paths import simulation
 from qwarden.paths.agents import Agent
 from qwarden.paths.behaviour import Behaviour, Tables
 from qwarden.paths.policy import Policy
+from qwarden.paths.runs import ONE_THREAD
 from qwarden.paths.simulation import USERS, Payoff, State
-from qwarden.rl.compiling import SMALL_STEPS
 from qwarden.rl.layers import Array
 from qwarden.rl.qlearning import Transition
 from qwarden.rl.replay import Replay, draw, new_replay, remember
@@ -55,7 +55,7 @@ def train(behaviour: Behaviour, agent: Agent, payoff: Payoff, seed: int) -> Iter
         yield Round(Policy(jax.device_get(decider), blank), updates, updates * streams)
 
 
-@partial(jax.jit, static_argnames="agent", donate_argnames="progress", compiler_options=SMALL_STEPS)
+@partial(jax.jit, static_argnames="agent", donate_argnames="progress", compiler_options=ONE_THREAD)
 def _round(
     agent: Agent, tables: Tables, payoff: Payoff, progress: _Progress, luck: Array, uniforms: Any
 ) -> tuple[_Progress, Any]:

@@ -177,6 +177,10 @@ def score_paths(
         raise QwardenError(f"the patience is above 0 seconds and up to a year, not {patience_s}")
     behaviour = load_behaviour(network)
     if inputs is None:
+        if eve is not None:
+            raise QwardenError(
+                f"{eve}: alerts are written only for real input; name a capture or log"
+            )
         log.warning("no input was given, so these flows are made up")
         inputs = example_flows(behaviour.network, behaviour.paths[0])
     reading = Reading(inputs, options)

@@ -125,8 +125,8 @@ def score(
     files: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NETWORK.toml] [INPUT]...",
-            help="The description, and captures or Zeek logs. With no input, made-up flows.",
+            metavar="FILE",
+            help="NETWORK.toml, if any; then captures or Zeek logs, or else made-up flows.",
         ),
     ] = None,
     policy: Annotated[
