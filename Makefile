@@ -21,8 +21,15 @@ bench: $(READY)
 
 # Rebuilds the bundled detector from the public captures.
 QWARDEN_DATA ?= ../shared/data
+CAPTURES := $(QWARDEN_DATA)/captures
+DETECTOR := hidden=96 latent=48 episodes=200 false_alarm_cost=4 trees=0 lookout=0 disguises=0 \
+	novelty=16 unknown_alarms=0.0002
 detector: $(READY)
-	$(BIN)/python -m qwarden.studies.bundled $(QWARDEN_DATA) src/qwarden/detectors/bundled.qw
+	mkdir -p build
+	$(BIN)/qwarden augment $(CAPTURES)/attack $(CAPTURES)/benign --labels $(CAPTURES)/labels.csv \
+		--output build/training.parquet
+	$(BIN)/qwarden train build/training.parquet --output src/qwarden/detectors/bundled.qw \
+		--false-alarms 0.04 $(addprefix --set ,$(DETECTOR))
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -235,7 +235,7 @@ def outcome(flow: Record, fwd_packets: int, bwd_packets: int, total_bytes: int) 
     if flow.protocol == TCP:
         bare_bytes = _BARE_IPV4_BYTES if flow.src_high == IPV4_HIGH else _BARE_IPV6_BYTES
         is_bare = total_bytes <= bare_bytes * (fwd_packets + bwd_packets)
-        has_failed = is_bare and (has_failed or fwd_packets <= 3)
+        has_failed = 0 < fwd_packets < 3 or (is_bare and (has_failed or fwd_packets == 3))
     return FAILED if has_failed else SUCCEEDED
 
 

@@ -104,7 +104,7 @@ class Case:
         hashes = self.hashes[name]
         if len(hashes) < max(DISTINCT[name], 3) or len(hashes) == DISTINCT["target_port"]:
             return len(hashes)
-        return int(float(f"{(len(hashes) - 1) * 2**64 / int(hashes[-1]):.2g}"))
+        return min(int(float(f"{(len(hashes) - 1) * 2**64 / int(hashes[-1]):.2g}")), self.flows)
 
 
 def _strength(flow: Flow) -> tuple[float, int, int]:

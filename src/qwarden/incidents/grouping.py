@@ -250,6 +250,8 @@ def _is_same_attack(raised: Case, other: Case) -> bool:
         return True
     if other.start_ns > raised.end_ns:
         return False
+    if (ours.attacker, ours.target) == (theirs.target, theirs.attacker):  # the victim's replies
+        return other.kind not in ("c2_beacon", "dns_tunnel")
     if raised.key.is_on_target:
         return same_target and (same_attacker or other.key.is_on_target or other.kind in _PROBES)
     return same_attacker and (same_target or {raised.kind, other.kind} <= _PROBES)

@@ -46,6 +46,10 @@ class Recording(NamedTuple):
     classes: tuple[str, ...]  # that its labels count in
     flows: pl.DataFrame  # those that have a label
 
+    @property
+    def is_attack(self) -> bool:
+        return bool((self.traffic.labels > 0).any())
+
 
 def augment(
     inputs: Inputs,
@@ -53,7 +57,7 @@ def augment(
     *,
     labels: StrPath,
     variations: int = 4,
-    simulated: int = 2000,
+    simulated: int = 3000,
     seed: int = 0,
 ) -> pl.DataFrame:
     """A flow table to train on: the captures, `variations` of each, and `simulated` scenes.
@@ -120,7 +124,7 @@ def recordings(reading: Reading, labels: StrPath) -> Iterator[Recording]:
 
 def _real_rows(dice: Dice, recording: Recording, variations: int) -> Iterator[pl.DataFrame]:
     traffic = recording.traffic
-    is_small = len(recording.flows) < _FLOWS_WORTH_VARYING and not (traffic.labels > 0).any()
+    is_small = len(recording.flows) < _FLOWS_WORTH_VARYING and not recording.is_attack
     for turn in range(1 + (min(variations, 1) if is_small else variations)):
         scene = scenes.variation(dice, traffic) if turn else traffic
         for rows in scenes.training_rows(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from qwarden.capture.packets import ENDPOINT_COLUMNS, SECOND_NS
+from qwarden.capture.packets import SECOND_NS
 from qwarden.detectors.contract import BENIGN, Judgement
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
@@ -20,7 +20,8 @@ from qwarden.jit import kernel
 from qwarden.tables.discovery import Stream
 from qwarden.tables.table import Table
 
-_SHOWN_OF_A_FLOW = ("start", "end", "src_ip", "dst_ip", "dns_name", "seen_ns", *ENDPOINT_COLUMNS)
+_PORTS = ("src_port", "dst_port", "protocol")
+_SHOWN_OF_A_FLOW = ("start", "end", "src_ip", "dst_ip", "dns_name", "seen_ns", *_PORTS)
 _FOR_GROUPING = (*schema.CORE, "dst_ports", "pair_ports", "dst_fan_in", "src_fan_out")
 
 # What is kept of an open flow between looks; `kind` is its first hostile verdict.

@@ -1,5 +1,6 @@
 """Numbers and incidents in few words, for the terminal and the report alike."""
 
+from qwarden.incidents.case import DISTINCT
 from qwarden.incidents.incident import Incident
 
 
@@ -37,9 +38,13 @@ def hosts(incident: Incident) -> str:
     if incident.src_ip is None:
         return ""
     ends = ((incident.src_ip, incident.sources), (incident.dst_ip, incident.targets))
-    return " → ".join(
-        f"{host} and {count - 1:,} more" if count > 1 else str(host) for host, count in ends
-    )
+    return " → ".join(f"{host}{_others(count)}" for host, count in ends)
+
+
+def _others(count: int) -> str:
+    if count >= DISTINCT["attacker"]:
+        return f" and about {count:,} more"
+    return f" and {count - 1:,} more" if count > 1 else ""
 
 
 def extent(incident: Incident) -> str:

@@ -48,7 +48,8 @@ def syn_flood(dice: Dice, attacker: int, target: int) -> Traffic:
     src_port = dice.pick([None, dice.integers(1, 65536, count), 1024 + np.arange(count)])
     calls = Calls(dice, dice.paced(count, dice.scale(15, 200_000)), sources, target, port, src_port)
     refused, accepted = dice.pick([(0, 0), (0, 0), (0, 1), (0, dice.random()), (1, 0)])
-    return calls.probes(dice.pick([SYN, SYN, SYN | ECE | CWR]), refused=refused, accepted=accepted)
+    flags, size = dice.pick([SYN, SYN, SYN | ECE | CWR]), dice.pick([0, 0, 0, dice.count(20, 1400)])
+    return calls.probes(flags, refused=refused, accepted=accepted, size=size)
 
 
 def udp_flood(dice: Dice, attacker: int, target: int) -> Traffic:
@@ -57,35 +58,38 @@ def udp_flood(dice: Dice, attacker: int, target: int) -> Traffic:
     if dice.chance(0.3):  # a few sockets, sending as fast as they can
         count = dice.count(1, 20)
         calls = Calls(dice, dice.uniform(0, 1, count), _crowd(dice, attacker, count), target, port)
-        gap_s = 1 / dice.scale(3000, 100_000)
+        gap_s = 1 / dice.scale(300 if port < 1024 and port != 443 else 3000, 100_000)
         return calls.datagrams(dice.count(4000, 30_000) / count, size, gap_s=gap_s, answered=0)
     count, per_s, ports = dice.count(500, 7000), dice.scale(200, 200_000), np.array(port)
     if dice.chance(0.3):
         per_s, ports = dice.scale(4000, 200_000), dice.integers(1, 65536, count)
     src_port = dice.pick([None, dice.integers(1, 65536, count), 1024 + np.arange(count)])
+    if ports.ndim and size > 200 and dice.chance(0.5):  # too large to be probes
+        per_s, src_port = dice.scale(300, 200_000), np.array(dice.high_port())
     sources = _crowd(dice, attacker, count)
     calls = Calls(dice, dice.paced(count, per_s), sources, target, ports, src_port)
     return calls.datagrams(dice.pick([1, 1, 1, 3]), size, gap_s=0.01, answered=0)
 
 
 def icmp_flood(dice: Dice, attacker: int, target: int) -> Traffic:
-    count, per_s = dice.count(1000, 15_000), dice.scale(300, 200_000)
-    message = dice.pick([_ECHO, _ECHO, _ECHO, (3, 3), (1, 3), (0, 11), (14, 13)])
+    count, per_s = dice.count(600, 15_000), dice.scale(80, 200_000)
+    message = dice.pick([_ECHO, _ECHO, _ECHO, _ECHO[::-1], (3, 3), (1, 3), (0, 11), (14, 13)])
     calls = Calls(dice, dice.paced(count, per_s), _crowd(dice, attacker, count), target, *message)
-    size = dice.pick([0, 28, 56, dice.count(8, 1472)])
+    size = dice.pick([0, 28, 56, dice.count(8, 1472), 1472])
     answered = dice.pick([0, dice.random(), 1]) * (message == _ECHO)
-    return calls.datagrams(1, size, size, answered=answered, protocol=ICMP)
+    sent = calls.datagrams(1, size, size, answered=answered, protocol=ICMP)
+    return sent.changed(fragment=FIRST_FRAGMENT) if size > 1000 else sent
 
 
 def http_flood(dice: Dice, attacker: int, target: int) -> Traffic:
-    request, response = dice.scale(20, 700), dice.pick([0, *dice.scales(150, 8000, 5)])
+    request, response = dice.scale(20, 700), dice.pick([0, *dice.scales(150, 15_000, 5)])
     if dice.chance(0.35):  # request after request, on connections that stay open
         count, think_s = dice.count(10, 150), dice.scale(0.005, 0.2)
         calls = Calls(
             dice, dice.paced(count, dice.scale(3, 500)), attacker, target, _web_port(dice)
         )
         return calls.sessions(dice.count(30, 150), request, response, think_s=think_s, spread=0.05)
-    count, per_s = dice.count(200, 3000), dice.scale(30, 3000)
+    count, per_s = dice.count(200, 3000), dice.scale(16, 3000)
     sources = dice.choice(dice.pick([[attacker], dice.public(dice.count(2, 12))]), count)
     calls = Calls(dice, dice.paced(count, per_s), sources, target, _web_port(dice))
     return calls.sessions(dice.pick([1, 1, 2]), request, response, spread=0.1)
@@ -189,6 +193,7 @@ def brute_force(dice: Dice, attacker: int, target: int) -> Traffic:
 def slow_http(dice: Dice, attacker: int, target: int) -> Traffic:
     """Requests that are begun, and then kept open with a few bytes now and then."""
     count, gap_s = dice.count(6, 800), dice.scale(2, 20)
+    is_read_slowly = count > 150 and dice.chance(0.3)
     starts = dice.paced(count, count / dice.scale(0.02, 20))
     return Calls(dice, starts, attacker, target, _web_port(dice)).sessions(
         dice.count(2, 14),
@@ -196,7 +201,7 @@ def slow_http(dice: Dice, attacker: int, target: int) -> Traffic:
         0,
         think_s=gap_s,
         spread=0.1,
-        opening=(dice.scale(20, 400), 0),
+        opening=(dice.scale(20, 500), dice.scale(100, 3000) * is_read_slowly),
         ending=dice.pick(["none", "none", "close", "server reset"]),
     )
 

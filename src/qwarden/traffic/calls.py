@@ -96,7 +96,13 @@ class Calls:
         )
 
     def probes(
-        self, flags: int = SYN, *, refused: float = 0, accepted: float = 0, tries: int = 1
+        self,
+        flags: int = SYN,
+        *,
+        refused: float = 0,
+        accepted: float = 0,
+        tries: int = 1,
+        size: int = 0,
     ) -> Traffic:
         """Lone TCP packets. Shares of them are refused or accepted, and the rest sent again."""
         luck = self.dice.random(len(self.all))
@@ -104,7 +110,7 @@ class Calls:
         call, turn = _repeated(np.where(is_refused | is_accepted, 1, tries))
         closed, opened = self.all[is_refused], self.all[is_accepted & ~is_refused]
         parts = [
-            self._tcp(call, (2.0**turn - 1) * self.dice.scale(0.1, 3), 0, flags),
+            self._tcp(call, (2.0**turn - 1) * self.dice.scale(0.1, 3), 0, flags, size),
             self._tcp(closed, self.rtt_s[closed], 1, RST | ACK),
             self._tcp(opened, self.rtt_s[opened], 1, SYN | ACK),
         ]

@@ -120,7 +120,7 @@ def popular_server(dice: Dice, host: int) -> Traffic:
 def application_server(dice: Dice, host: int) -> Traffic:
     """A connection to its database or back end for every request."""
     count, port = dice.count(50, 4000), dice.pick([3306, 5432, 6379, 389, 88, 9200, 8080, 80])
-    per_s = dice.scale(0.3, 15 if port in (80, 8080) else 200)
+    per_s = dice.scale(0.3, 7 if port in (80, 8080) else 200)
     return _web(dice, dice.arrivals(count, per_s), host, dice.near(host), port)
 
 

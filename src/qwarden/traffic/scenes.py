@@ -83,7 +83,14 @@ def _attack(dice: Dice, kind: str, host: int) -> Traffic:
     """By `host`, or on it."""
     other = int(dice.pick([dice.near(host), dice.public()])[0])
     attacker, target = (host, other) if dice.chance(0.5) or kind == "c2_beacon" else (other, host)
-    return ATTACKS[kind](dice, attacker, target).labelled(kind)
+    attack = ATTACKS[kind](dice, attacker, target).labelled(kind)
+    if dice.chance(0.8):
+        return attack
+    scouting = dice.pick(["port_scan", "port_scan", "host_sweep"])  # which colours what follows
+    before = ATTACKS[scouting](dice, attacker, target).labelled(scouting)
+    return merged(
+        [before, attack.delayed(before.packets["time_ns"][-1] / 1e9 + dice.scale(3, 300))]
+    )
 
 
 def simulated_scene(dice: Dice) -> Traffic:

@@ -55,7 +55,7 @@ def augment(
         Path, typer.Option(metavar="RULES.csv", help="Rules that label the captures.")
     ],
     variations: Annotated[int, typer.Option(min=0, help="Varied copies of each capture.")] = 4,
-    simulated: Annotated[int, typer.Option(min=0, help="Wholly simulated scenes.")] = 2000,
+    simulated: Annotated[int, typer.Option(min=0, help="Wholly simulated scenes.")] = 3000,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same rows.")] = 0,
 ) -> None:
     """Make a broad training set from labelled captures and simulated traffic."""
