@@ -32,12 +32,20 @@ class Executor(ABC):
         """A stand-in for a large argument of many calls, so that a worker gets it only once."""
         return value
 
+    def cores_each(self, calls: int) -> int:
+        """Threads that each of so many calls may use; 0 leaves it to the libraries."""
+        return 0
+
 
 class Local(Executor):
     """Threads are enough, since XGBoost, XLA, Polars and the kernels all release the GIL."""
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
+
+    def cores_each(self, calls: int) -> int:
+        side_by_side = min(self.threads, calls)
+        return max(cores() // side_by_side, 1) if side_by_side > 1 else 0
 
     def map(self, function: Callable[..., Value], calls: Calls) -> Iterator[Value]:
         if self.threads == 1:
@@ -56,6 +64,7 @@ class Cluster(Executor):
 
     def __init__(self, client: Any) -> None:
         self.client = client
+        self.uses_tls: bool = client.scheduler.address.startswith(("tls:", "wss:"))
 
     def share(self, value: Value) -> Value:
         # Not `scatter`: that leaves the only copies on the workers.

@@ -12,6 +12,9 @@ STUDIES = {
     "warden": "The default method against XGBoost, and what each of its parts adds",
     "unseen-networks": "The bundled detector on captures from sources that it never saw",
     "hidden-sequences": "Zhang et al. 2022: when to check for a hidden attack sequence",
+    "de-lstm": "Chen et al. 2020: differential evolution picks an LSTM's width",
+    "rl-xgboost": "Ruensukont et al.: XGBoost tuned on a sample, against TPE on all the rows",
+    "searchers": "Every searcher of `tune`, at equal budgets",
 }
 
 

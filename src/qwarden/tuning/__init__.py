@@ -1,0 +1,1 @@
+"""Searching for a detector's best settings: spaces, searchers, trials and their record."""
