@@ -96,6 +96,11 @@ def litnet_block(random: np.random.Generator) -> pl.DataFrame:
     is_attack = random.random(BLOCK_ROWS) < 0.1
     attacks = random.choice(["udp_f", "http_f", "smtp_b"], BLOCK_ROWS, p=[0.9, 0.099, 0.001])
     packets = random.integers(1, 20, BLOCK_ROWS) * 5
+    # As in the published files, an attack has one source and one victim.
+    ends = endpoints(random).with_columns(
+        pl.when(pl.Series(is_attack)).then(pl.lit(address)).otherwise(name).alias(name)
+        for name, address in (("src_ip", "203.0.113.9"), ("dst_ip", "192.168.0.1"))
+    )
     layout = litnet.LITNET.layouts[0]
     clock = {"year": 2020, "month": 1, "day": 6, "hour": 2, "min": 14, "second": 21}
     cells = {
@@ -105,7 +110,7 @@ def litnet_block(random: np.random.Generator) -> pl.DataFrame:
         **dict.fromkeys(("ismc", "odmc", "idmc", "osmc"), "00:00:00:00:00:00"),
         **dict.fromkeys(layout[64:83], "blank"),
         **{f"{end}_{part}": value for end in ("ts", "te") for part, value in clock.items()},
-        **endpoints(random).to_dict(),
+        **ends.to_dict(),
         "id": np.arange(BLOCK_ROWS),
         "duration": random.exponential(2, BLOCK_ROWS).round(3),
         "protocol": np.where(is_attack, "UDP", "TCP"),
