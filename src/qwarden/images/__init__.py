@@ -1,0 +1,1 @@
+"""Sessions as images of their packets' headers (Yang 2021, chapter 4)."""
