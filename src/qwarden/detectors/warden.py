@@ -57,6 +57,9 @@ class WardenSettings(DqnSettings):
         256, "Components of the mixture of benign traffic; 0 for none.", allowed=(0, 4096)
     )
     unknown: bool = setting(True, "Flag suspicious rows that match no known attack.")
+    unknown_alarms: float = setting(
+        1.0, "The most of the benign rows that `unknown` may flag.", allowed=(0, 1)
+    )
     disguises: float = setting(
         0.35, "Share of attacks met in disguise.", allowed=(0, 0.9), search=(0, 0.6)
     )

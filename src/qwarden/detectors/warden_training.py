@@ -104,6 +104,10 @@ def calibrate(
     suspicion_bar = _worthwhile_threshold(
         suspicions(usual), benign.weight, suspicions(evidence_of(rehearsal.x)), ceiling
     )
+    unnamed = np.nan_to_num(suspicions(usual), posinf=0)
+    suspicion_bar = max(
+        suspicion_bar, lowest_threshold(unnamed, benign.weight, settings.unknown_alarms)
+    )
     return grouped(rarity=scales) | {"thresholds": np.array([known_bar, suspicion_bar], np.float32)}
 
 
