@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,6 +42,13 @@ def outlined(function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS, **_INTERNAL)(function))
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import its whole compiler, and SciPy: a third of a small scan."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def _cached(function: Function, **options: Any) -> Function:
     compiled = numba.njit(**_OPTIONS, **options)(function)
     config: Any = numba.config
@@ -48,7 +56,7 @@ def _cached(function: Function, **options: Any) -> Function:
     home = Path(configured or platformdirs.user_cache_dir("qwarden"))
     config.CACHE_DIR = str(home / _stamp(Path(function.__code__.co_filename).parent))
     with suppress(RuntimeError):  # nowhere is writable, so every run compiles
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     config.CACHE_DIR = configured
     return cast(Function, compiled)
 

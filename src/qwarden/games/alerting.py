@@ -17,7 +17,7 @@ from qwarden.rl.qlearning import Learner, QLearning, Transition
 WAIT, ALERT = range(2)
 
 _TRUE_ALERT, _FALSE_ALERT, _MISS = 1.0, -3.0, -1.0
-_DISCOUNT = 0.97
+_DISCOUNT = 0.9
 _UPDATES, _BATCH = 3000, 128
 
 Episode = tuple[np.ndarray, bool]  # a case's states as it grew, and whether it was an attack

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -76,6 +76,12 @@ class Case:
         if end_ns is not None and (self.end_ns is None or end_ns > self.end_ns):
             self.end_ns = end_ns
 
+    def overlaps(self, other: "Case") -> bool:
+        if None in (times := (self.start_ns, self.end_ns, other.start_ns, other.end_ns)):
+            return False
+        start, end, other_start, other_end = cast(tuple[int, ...], times)
+        return other_start <= end and start <= other_end
+
     def consider(self, lead: Lead) -> None:
         if self.raised_tick is None:
             self.lead = max(self.lead, lead, key=lambda one: one[:2])
@@ -95,7 +101,6 @@ class Case:
         self.bytes += other.bytes
         self.votes += other.votes
         self.score_total += other.score_total
-        self.tick = max(self.tick, other.tick)
         self.cover(other.start_ns, other.end_ns)
         self.add_details(other.hashes, other.samples)
 

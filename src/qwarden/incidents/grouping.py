@@ -43,7 +43,8 @@ _IF_KNOWN = pl.Schema(
         **dict.fromkeys(["dst_ports", "pair_ports", "dst_fan_in", "src_fan_out"], pl.Float32()),
     }
 )
-_PROBES = {"port_scan", "host_sweep", "unknown"}
+_SCANS = ("port_scan", "host_sweep")
+_CONVERSATIONS = ("brute_force", "slow_http", "http_flood", "c2_beacon", "dns_tunnel")
 _CROWD = 4  # a source with less than this share of the work is one of many
 _SCORE_STEPS = 2**20  # scores are summed as integers, so that the order cannot matter
 
@@ -126,7 +127,7 @@ class Grouper:
         if tick != self._tick:
             self._decide()
             self._tick = tick
-            while self._open and abs(tick - next(iter(self._open.values())).whole.tick) > QUIET_S:
+            while self._open and abs(tick - next(iter(self._open.values())).tick) > QUIET_S:
                 self._close_quietest()
 
     def _count(self, group: dict[str, Any]) -> Case:
@@ -141,9 +142,9 @@ class Grouper:
             name = incident_id(*key[:3], *group["first"].values())
             self._open[key] = Case(key, name, lead, None, None, self._tick)
             self._open[key].votes[key.kind] = 0
-        self._open.move_to_end(key)
         case = self._open[key].whole
-        case.tick = self._tick
+        self._touch(self._open[key])
+        self._touch(case)
         case.flows += group["flows"]
         case.packets += group["packets"]
         case.bytes += group["bytes"]
@@ -155,6 +156,10 @@ class Grouper:
         self._grown[case] = None
         return case
 
+    def _touch(self, case: Case) -> None:
+        case.tick = self._tick
+        self._open.move_to_end(case.key)
+
     def _decide(self) -> None:
         """Raise the cases that are ripe, the largest first, or fold them into their twins."""
         waiting = [case for case in self._grown if case.raised_tick is None and case.votes.total()]
@@ -163,6 +168,7 @@ class Grouper:
             known = (one for host in sorted(hosts, key=str) for one in self._raised.get(host, ()))
             if twin := next((one for one in known if _is_same_attack(one, case)), None):
                 twin.absorb(case)
+                self._touch(twin)
             elif self._is_ripe(case):
                 case.raised_tick = self._tick
                 self._raised.setdefault(case.key.host, []).append(case)
@@ -242,16 +248,19 @@ def _is_same_attack(raised: Case, other: Case) -> bool:
     An attack may also change its look as it goes on, so the same service makes up for the time.
     """
     ours, theirs = raised.lead, other.lead
-    if raised.key.rules != other.key.rules or raised.end_ns is None or other.start_ns is None:
+    # The classes of a user's own model are never folded together: we do not know what they mean.
+    if raised.key.rules != other.key.rules or not {raised.kind, other.kind} & KINDS.keys():
+        return False
+    if (raised.kind in _SCANS) and other.kind in _CONVERSATIONS:  # what the scan was for
         return False
     same_attacker, same_target = ours.attacker == theirs.attacker, ours.target == theirs.target
-    same_service = same_target and ours.target_port == theirs.target_port
-    if same_attacker and same_service and raised.kind != "port_scan":
-        return True
-    if other.start_ns > raised.end_ns:
-        return False
+    if not raised.overlaps(other):
+        same_service = same_target and ours.target_port == theirs.target_port
+        return (
+            same_attacker and same_service and ours.target is not None and raised.kind not in _SCANS
+        )
     if (ours.attacker, ours.target) == (theirs.target, theirs.attacker):  # the victim's replies
-        return other.kind not in ("c2_beacon", "dns_tunnel")
+        return other.kind not in _CONVERSATIONS
     if raised.key.is_on_target:
-        return same_target and (same_attacker or other.key.is_on_target or other.kind in _PROBES)
-    return same_attacker and (same_target or {raised.kind, other.kind} <= _PROBES)
+        return same_target and (same_attacker or other.key.is_on_target)
+    return same_attacker and (same_target or {raised.kind, other.kind} <= {*_SCANS, "unknown"})

@@ -61,7 +61,8 @@ def _with_same_columns(
     batches: Iterator[pl.DataFrame], streams: list[Stream]
 ) -> Iterator[pl.DataFrame]:
     """A file's columns are fixed by its first rows, so those must allow for all that may follow."""
-    first = next(batches, pl.DataFrame())
+    if (first := next(batches, None)) is None:
+        return
     columns = dict(first.schema)
     if streams[0].extractor == schema.EXTRACTOR:
         has_packets = any(isinstance(stream, CaptureFlows) for stream in streams)

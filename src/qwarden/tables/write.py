@@ -19,9 +19,10 @@ _ROW_GROUP = 1 << 15
 
 
 def write_batches(path: StrPath, batches: Iterable[pl.DataFrame]) -> None:
-    """Write batches with the same columns. The name's ending chooses the format."""
+    """Write batches with the same columns, if there are any. The name's ending chooses the format."""
     sink, remaining = sink_for(path), iter(batches)
-    first = next(remaining, pl.DataFrame())
+    if (first := next(remaining, None)) is None:
+        return
     # Polars pulls batches from threads of its own; they are made here, where Ctrl-C can stop them.
     handed: queue.Queue[pl.DataFrame | None] = queue.Queue(1)
 

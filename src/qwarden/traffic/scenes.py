@@ -84,6 +84,10 @@ def _attack(dice: Dice, kind: str, host: int) -> Traffic:
     other = int(dice.pick([dice.near(host), dice.public()])[0])
     attacker, target = (host, other) if dice.chance(0.5) or kind == "c2_beacon" else (other, host)
     attack = ATTACKS[kind](dice, attacker, target).labelled(kind)
+    if kind.endswith("flood") and dice.chance(0.2):  # as cover for another's work
+        covered = dice.pick(["port_scan", "port_scan", "brute_force"])
+        quiet = ATTACKS[covered](dice, int(dice.public()[0]), target).labelled(covered)
+        return vary.laid_into(dice, attack, quiet)
     if dice.chance(0.8):
         return attack
     scouting = dice.pick(["port_scan", "port_scan", "host_sweep"])  # which colours what follows
