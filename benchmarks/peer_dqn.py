@@ -9,6 +9,7 @@ import torch
 from stable_baselines3 import DQN
 
 EPISODE = 512
+SECONDS = 4
 
 
 class Flows(gymnasium.Env):
@@ -46,10 +47,14 @@ def updates_per_second(game, threads):
         gamma=0.085,
         device="cpu",
     )
-    agent.learn(EPISODE)
-    began = time.perf_counter()
-    agent.learn(6 * EPISODE, reset_num_timesteps=False)
-    return 6 * EPISODE / (time.perf_counter() - began)
+    agent.learn(16)
+    began, first = time.perf_counter(), agent.num_timesteps
+    agent.learn(
+        10**9,
+        callback=lambda *_: time.perf_counter() - began < SECONDS,
+        reset_num_timesteps=False,
+    )
+    return (agent.num_timesteps - first) / (time.perf_counter() - began)
 
 
 if __name__ == "__main__":

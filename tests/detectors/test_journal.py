@@ -59,3 +59,11 @@ def test_someone_elses_file_is_not_taken_for_a_checkpoint(tmp_path):
     with pytest.raises(QwardenError, match="move it away"):
         train(traffic(), tmp_path / "model")
     assert (tmp_path / "model.checkpoint").read_text() == "notes"
+
+
+def test_a_variant_repeats_only_the_stages_that_it_names():
+    first = Journal()
+    for stage in ("kept", "repeated"):
+        first.once(stage, lambda: {"run": 1})
+    variant = first.without("repeated")
+    assert [variant.once(s, lambda: {"run": 2})["run"] for s in ("kept", "repeated")] == [1, 2]

@@ -106,6 +106,12 @@ class Journal:
         self._announce(stage, began)
         return best
 
+    def without(self, *stages: str) -> "Journal":
+        """A journal for a variant of this run, which repeats only these stages."""
+        curves = {stage: curve for stage, curve in self.curves.items() if stage not in stages}
+        kept = {stage: arrays for stage, arrays in self._kept.items() if stage not in stages}
+        return Journal(self.seed, curves=curves, _kept=kept)
+
     def _keep(self, stage: str, arrays: Arrays) -> None:
         self._kept[stage] = arrays
         if self.path is not None and time.monotonic() - self._saved_at >= _SAVE_EVERY_S:

@@ -1,6 +1,5 @@
 """`warden` against XGBoost: on NSL-KDD, part by part, and on the other public tables."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qwarden.detectors.contract import UNKNOWN, Judgement
-from qwarden.detectors.fitting import fit
+from qwarden.detectors.fitting import fit, plan_course
+from qwarden.detectors.warden import Warden, WardenSettings
 from qwarden.evaluation.comparison import PEER, Comparison, Contender, over_seeds
 from qwarden.evaluation.scoring import Evaluation, assess, evaluate_model
 from qwarden.features.splits import Split, k_fold, stratified_mask
@@ -28,16 +28,17 @@ _MEASURES = (
 )
 _FALSE_ALARM_RATES = 0.01, 0.02, 0.03, 0.05, 0.066, 0.08, 0.1, 0.15
 
-_ABLATIONS: dict[str, dict[str, Any]] = {
-    "warden": {},
-    "without the agent": {"agent": False},
-    "without the sample agent": {"sampler": False},
-    "with the autoencoder": {"autoencoder": True},
-    "with the GAN": {"generated": 0.5},
-    "without the novelty score": {"novelty": 0},
-    "without disguises": {"disguises": 0},
-    "without either set of trees": {"trees": 0, "lookout": 0},
-    "nothing but the trees": {"agent": False, "unknown": False},
+# What changes, and the stages of training that the change touches.
+_ABLATIONS: dict[str, tuple[dict[str, Any], list[str]]] = {
+    "warden": ({}, []),
+    "without the agent": ({"agent": False}, []),
+    "without the sample agent": ({"sampler": False}, ["agent"]),
+    "with the autoencoder": ({"autoencoder": True}, ["agent"]),
+    "with the GAN": ({"generated": 0.5}, ["agent"]),
+    "without the novelty score": ({"novelty": 0}, []),
+    "without disguises": ({"disguises": 0}, ["agent", "lookout"]),
+    "without either set of trees": ({"trees": 0, "lookout": 0}, []),
+    "nothing but the trees": ({"agent": False, "unknown": False}, []),
 }
 
 # Each attack type of KDDTrain+ is new in one of these; no fold takes a whole family.
@@ -125,9 +126,17 @@ def _curves(comparison: Comparison) -> Findings:
     return Findings("Attacks caught, along the ROC curve of `score`", header, rows)
 
 
-def ablation(split: Split, seeds: int, parts: Mapping[str, Any] = _ABLATIONS) -> Findings:
-    contenders = {name: Contender("warden", changes) for name, changes in parts.items()}
-    return findings("What each part adds", over_seeds(contenders, split, seeds), _MEASURES, "")
+def ablation(split: Split, seeds: int) -> Findings:
+    runs: dict[str, list[Evaluation]] = {name: [] for name in _ABLATIONS}
+    for seed in range(seeds):
+        course = plan_course(split.train, "warden", WardenSettings(), seed=seed)
+        Warden.fit(course.lesson, WardenSettings())
+        for name, (changes, stages) in _ABLATIONS.items():
+            lesson = replace(course.lesson, journal=course.lesson.journal.without(*stages))
+            model = course.model(Warden.fit(lesson, WardenSettings.of(changes)))
+            runs[name].append(evaluate_model(model, split.test))
+    comparison = Comparison(f"KDDTrain+ to KDDTest+; seeds: {seeds}", runs)
+    return findings("What each part adds", comparison, _MEASURES, "")
 
 
 def other_sets(data: Path, sets: tuple[OtherSet, ...], folds: int) -> Findings:
