@@ -8,7 +8,7 @@ from qwarden.detectors.archive import Arrays, grouped, within
 from qwarden.detectors.contract import UNKNOWN, Codes, Detector, Floats, Judgement, Lesson, require
 from qwarden.detectors.dense import DenseNetwork
 from qwarden.detectors.thresholds import likeliest_attack, score_of
-from qwarden.games.feedback import opinion
+from qwarden.games.feedback import margin_of, opinion
 from qwarden.rl.layers import Network, from_arrays, to_arrays
 
 
@@ -32,7 +32,7 @@ class Adapted(Detector):
     def leads(self, x: Floats) -> tuple[Codes, Codes, Floats]:
         """Each row's likeliest hostile verdict, the class nearest to it, and its lead on benign."""
         first = self.original.judge(x)
-        odds = opinion(first.verdict, first.score, self._actions).T + self._agent(x)
+        odds = opinion_of(first, self._actions).T + self._agent(x)
         attack, lead = likeliest_attack(odds)
         is_unknown = attack == self._actions - 1
         resembles = np.where(first.nearest > 0, first.nearest, likeliest_attack(odds[:-1])[0])
@@ -42,7 +42,14 @@ class Adapted(Detector):
     def judge(self, x: Floats) -> Judgement:
         verdict, nearest, lead = self.leads(x)
         hostile = lead > self.bar
-        return Judgement(verdict * hostile, nearest * hostile, score_of(lead - self.bar))
+        return Judgement(verdict * hostile, nearest * hostile, score_of(margin_of(lead - self.bar)))
+
+
+def opinion_of(judgement: Judgement, actions: int) -> Floats:
+    """Undoes `score_of`, so that an agent with nothing to add leaves every score as it was."""
+    lean = (2 * judgement.score.astype(np.float64) - 1).clip(1e-7 - 1, 1 - 1e-7)
+    odds: Floats = opinion(judgement.verdict, 2 * lean / (1 - lean * lean), actions)
+    return odds
 
 
 def restore(method: type[Detector], arrays: Arrays, features: int, classes: int) -> Detector:

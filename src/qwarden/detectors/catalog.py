@@ -16,6 +16,9 @@ class Method(NamedTuple):
 METHODS = {
     "warden": Method("warden", "Warden", "An agent, trees and a novelty score: the default"),
     "dqn": Method("dqn", "Dqn", "Deep Q-learning against a sample agent, with a GAN (Yang 2021)"),
+    "unsupervised": Method(
+        "unsupervised", "Unsupervised", "Double DQN rewarded by clusters, with no labels"
+    ),
     "xgboost": Method("baselines", "Xgboost", "Gradient-boosted trees"),
     "forest": Method("baselines", "Forest", "A random forest"),
     "adaboost": Method("baselines", "Adaboost", "Boosted stumps"),

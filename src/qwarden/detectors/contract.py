@@ -1,10 +1,11 @@
 """What every method is given, and what it gives back. Class 0 is benign."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from qwarden.detectors.archive import Arrays
@@ -63,6 +64,8 @@ class Lesson:
     origins: Codes  # for each feature, its input column: one-hot flags share theirs
     false_alarms: float | None  # the ceiling, as a share of the benign rows
     journal: Journal
+    # For a method that reads no labels: the training rows as they came, with times and hosts.
+    flows: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def grader(self, logits: Any) -> Any:
         """A function from weights to the mean recall over classes, on validation rows."""
@@ -92,6 +95,7 @@ class Detector(ABC):
     settings: ClassVar[type[Settings]]
     validates: ClassVar[bool] = False  # it needs held-out rows even with no ceiling to keep
     keeps_a_ceiling: ClassVar[bool] = False  # it has a false-alarm ceiling by default
+    reads_labels: ClassVar[bool] = True  # else it is given every row, all in class 0
 
     def __init__(self, arrays: Arrays, features: int, classes: int) -> None:
         self.arrays = arrays

@@ -87,18 +87,21 @@ class Course:
         return _examples(data, self.preparation, self.level, self.classes, self.labels)
 
     def model(self, detector: Detector) -> Model:
-        journal = self.lesson.journal
+        journal, rows = self.lesson.journal, self.rows
+        if not detector.reads_labels:  # its own verdicts are the only classes there are
+            rows = rows._replace(y=detector.judge(rows.x).nearest)
+        counts = np.bincount(rows.y, minlength=len(self.classes)).tolist()
         record = Training(
             self.method,
             asdict(self.settings),
             journal.seed,
             self.lesson.false_alarms,
-            dict(zip(self.classes, np.bincount(self.rows.y).tolist(), strict=True)),
+            dict(zip(self.classes, counts, strict=True)),
             self.labels,
             round(time.perf_counter() - self.began, 2),
             journal.curves,
         )
-        classes, profile = tuple(self.classes), _profile(self.rows, journal.rng("profile"))
+        classes, profile = tuple(self.classes), _profile(rows, journal.rng("profile"))
         return Model(
             detector, self.preparation, classes, self.level, self.extractor, profile, record
         )
@@ -116,7 +119,13 @@ def plan_course(
 ) -> Course:
     """All that `fit` does before the method learns."""
     began = time.perf_counter()
-    kind, names = method_named(method), _class_names(data, classes)
+    kind = method_named(method)
+    if kind.reads_labels:
+        names = _class_names(data, classes)
+    else:
+        blank = dict.fromkeys(["label", "family"], pl.lit(dataset.BENIGN))
+        data, validation = data.with_frame(data.frame.with_columns(**blank)), None
+        classes, names = "binary", [dataset.BENIGN, dataset.ATTACK]
     if false_alarms is None and kind.keeps_a_ceiling:
         false_alarms = _CEILING_ON_FLOWS if data.extractor == "qwarden" else _CEILING_ON_TABLES
 
@@ -124,19 +133,27 @@ def plan_course(
     labels = data.classes("label")
     rows = _examples(data, preparation, classes, names, labels)
     training, checking = rows, rows.take(slice(0))
+    holds_out = kind.reads_labels and (kind.validates or false_alarms is not None)
     if validation is not None:
         checking = _examples(validation, preparation, classes, names, labels)
-    elif kind.validates or false_alarms is not None:
+    elif holds_out:
         mask = held_out(data, rows.y, rows.weight, chosen.validation, seed)
         training, checking = rows.take(~mask), rows.take(mask)
-    if (kind.validates or false_alarms is not None) and BENIGN not in checking.y:
+    if holds_out and BENIGN not in checking.y:
         raise QwardenError("there are too few distinct benign rows to hold some out for validation")
 
     run = method, chosen, seed, false_alarms
     journal = Journal(seed, checkpoint, _fingerprint(run, training, checking) if checkpoint else "")
     origins = np.unique(preparation.origins, return_inverse=True)[1].astype(np.int32)
     lesson = Lesson(
-        training, checking, validation is None, len(names), origins, false_alarms, journal
+        training,
+        checking,
+        validation is None,
+        len(names),
+        origins,
+        false_alarms,
+        journal,
+        data.frame,
     )
     return Course(
         method, chosen, lesson, rows, preparation, classes, names, labels, data.extractor, began

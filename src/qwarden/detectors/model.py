@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, get_args
 import numpy as np
 import polars as pl
 
+from qwarden.detectors.adapted import restore
 from qwarden.detectors.archive import grouped, read_archive, within, write_archive
 from qwarden.detectors.catalog import method_named
 from qwarden.detectors.contract import Detector, Floats, Judgement, require
@@ -47,6 +48,8 @@ class Training:
     labels: list[str]  # the finest that the rows had, so that evaluation can tell what is new
     seconds: float
     curves: Curves
+    energy: dict[str, Any] | None = None  # the fields of `evaluation.energy.Energy`
+    adaptations: int = 0  # to a site, since it was trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,8 +140,8 @@ class Model:
             require(described["level"] in get_args(Level), "level")
             require(all(part.shape == (features,) for part in profile), "shape of the profile")
             require(all(np.isfinite(x).all() for x in arrays.values()), "a weight is not a number")
-            detector = method_named(training.method)(
-                within(arrays, "detector"), features, len(classes)
+            detector = restore(
+                method_named(training.method), within(arrays, "detector"), features, len(classes)
             )
             level, extractor = described["level"], str(described["extractor"])
         except QwardenError as error:

@@ -12,6 +12,7 @@ from qwarden.detectors.contract import BENIGN, UNKNOWN, Judgement
 from qwarden.detectors.journal import Curves
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
+from qwarden.evaluation.energy import Energy, Meter
 from qwarden.metrics import Curve, Flags, class_scores, confusion_matrix, threshold_curve
 from qwarden.tables.dataset import Dataset, Level
 
@@ -80,6 +81,7 @@ class Evaluation:
     curve: Curve | None = field(repr=False)
     training_seconds: float = 0.0
     scoring_seconds: float = 0.0
+    scoring_energy: Energy | None = None
     learning_curves: Curves = field(default_factory=dict, repr=False)
 
     def measures(self) -> dict[str, float]:
@@ -96,7 +98,8 @@ def evaluate_model(model: Model, data: Dataset) -> Evaluation:
     model.check_extractor(data.extractor, data.frame["file"][0] if len(data) else "the input")
     model.judgement(data.frame.head(1))  # so that loading the kernels is not timed
     began = time.perf_counter()
-    judgement = model.judgement(data.frame)
+    with Meter() as meter:
+        judgement = model.judgement(data.frame)
     seconds = time.perf_counter() - began
     training = model.training
     result = assess(training.method, judgement, data, model.classes, model.level, training.labels)
@@ -104,6 +107,7 @@ def evaluate_model(model: Model, data: Dataset) -> Evaluation:
         result,
         training_seconds=training.seconds,
         scoring_seconds=seconds,
+        scoring_energy=meter.energy,
         learning_curves=training.curves,
     )
 

@@ -18,6 +18,10 @@ def evaluation_tables(evaluation: Evaluation) -> dict[str, Tabulation]:
         [MEASURES[name].title, format(value, MEASURES[name].spec)]
         for name, value in evaluation.measures().items()
     ]
+    if energy := evaluation.scoring_energy:
+        basis = "estimated" if energy.is_estimate else "measured"
+        measures.append(["Scoring, CPU s", f"{energy.cpu_seconds:.3f}"])
+        measures.append([f"Scoring, joules ({basis})", f"{energy.joules:,.2f}"])
     classes = [
         [
             name,

@@ -7,18 +7,25 @@ import numpy as np
 
 from qwarden.rl.layers import Array
 
-_MOST_ODDS = 8  # no opinion is so firm that a few marks cannot turn it
 _SECOND_BEST = 2  # how far the other attack classes start behind
 
 
-def opinion(verdict: Array, score: Array, actions: int) -> Array:
+def odds_of(margin: Array) -> Array:
+    """Shrink large margins, so that no opinion is too firm for a few marks to turn."""
+    return 2 * np.arcsinh(margin / 2)
+
+
+def margin_of(odds: Array) -> Array:
+    return 2 * np.sinh(odds.clip(-60, 60) / 2)
+
+
+def opinion(verdict: Array, margin: Array, actions: int) -> Array:
     """A detector's judgement as [rows, actions] of log-odds that each action is right.
 
-    >>> opinion(np.array([1, 0]), np.array([0.9, 0.1]), actions=3).round().tolist()
-    [[-2.0, 2.0, -4.0], [2.0, -4.0, -2.0]]
+    >>> opinion(np.array([1, 0]), np.array([1.0, -1.0]), actions=3).round().tolist()
+    [[-1.0, 1.0, -3.0], [1.0, -3.0, -1.0]]
     """
-    is_flagged, score = verdict != 0, score.astype(np.float64).clip(1e-12, 1 - 1e-12)
-    strength = _MOST_ODDS * np.tanh(np.abs(np.log(score / (1 - score))) / _MOST_ODDS) + 1e-4
+    is_flagged, strength = verdict != 0, odds_of(np.abs(margin)) + 1e-4
     hostile = np.where(is_flagged, strength, -strength)
     odds = np.repeat(-strength[:, None] - _SECOND_BEST, actions, axis=1)
     odds[:, 0] = -hostile

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from qwarden.detectors.catalog import method_named
 from qwarden.detectors.fitting import checked_settings, fit
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
+from qwarden.evaluation.energy import Meter
 from qwarden.files import StrPath, check_outputs
 from qwarden.pipeline.inputs import Inputs, load_dataset
+from qwarden.pipeline.unlabelled import load_unlabelled
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.options import ReadOptions
 
@@ -34,15 +38,20 @@ def train(
         raise QwardenError(f"{output}: this is a folder; name the model file to write")
     checkpoint = None if output is None else Path(f"{output}.checkpoint")
     check_outputs([output, checkpoint], files_read(inputs, options))
-    model = fit(
-        labelled(inputs, options),
-        method,
-        classes=classes,
-        false_alarms=false_alarms,
-        settings=settings,
-        seed=seed,
-        checkpoint=checkpoint,
-    )
+    if not (method_named(method).reads_labels or isinstance(inputs, Dataset)):
+        inputs = load_unlabelled(inputs, options, seed)
+    data = labelled(inputs, options)
+    with Meter() as meter:
+        model = fit(
+            data,
+            method,
+            classes=classes,
+            false_alarms=false_alarms,
+            settings=settings,
+            seed=seed,
+            checkpoint=checkpoint,
+        )
+    model = replace(model, training=replace(model.training, energy=asdict(meter.energy)))
     if output is not None and checkpoint is not None:
         model.save(output)
         checkpoint.unlink(missing_ok=True)

@@ -36,6 +36,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a detector on labelled traffic. If interrupted, the same command resumes."""
+    from qwarden.evaluation.energy import Energy
     from qwarden.pipeline.train import train
     from qwarden.tables.options import ReadOptions
 
@@ -55,6 +56,8 @@ def train(
     rows = model.training.rows
     print_table(["Class", "Rows"], [(name, f"{count:,}") for name, count in rows.items()])
     print(printable(f"Trained {method} in {model.training.seconds:.1f} s, and wrote {output}"))
+    if model.training.energy:
+        print(f"Training took {Energy(**model.training.energy)}.")
 
 
 @app.command()
