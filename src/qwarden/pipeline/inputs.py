@@ -12,6 +12,8 @@ from qwarden.errors import QwardenError
 from qwarden.features.sampling import check_fraction, count_classes, sample_batches
 from qwarden.features.splits import is_test_file
 from qwarden.files import StrPath
+from qwarden.flows.schema import EXTRACTOR
+from qwarden.tables import generic
 from qwarden.tables.assembly import Annotated, assemble, check_benign, common_extractor
 from qwarden.tables.dataset import Dataset
 from qwarden.tables.discovery import Stream, discover
@@ -58,6 +60,8 @@ def load_dataset(
         batches = sample_batches(batches, counts, fraction, seed)
     data = assemble(rows.streams, batches)
     check_benign(rows.streams, data, options)
+    if data.extractor == generic.NAME and data.left_out:
+        log.info(f"not used as features (`qwarden info` says why): {listed(data.left_out)}")
     return data
 
 
@@ -94,7 +98,7 @@ def _without_copies(streams: Sequence[Stream]) -> Sequence[Stream]:
 
 
 def _warn_of_test_files(streams: Sequence[Stream]) -> None:
-    tables = [stream.name for stream in streams if stream.extractor != "qwarden"]
+    tables = [stream.name for stream in streams if stream.extractor != EXTRACTOR]
     if 0 < len(tests := [name for name in tables if is_test_file(name)]) < len(tables):
         log.warning(
             f"training and test files are being read together; for testing: {listed(tests)}"

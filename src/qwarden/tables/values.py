@@ -166,7 +166,7 @@ def port_number(cell: str) -> int | None:
     [443, 8080, 771, 771, None, -1]
     """
     cell = plain(cell)
-    if cell in MISSING:
+    if cell in MISSING or cell == "-1":
         return None
     if icmp := re.fullmatch(r"(\d{1,3})\.(\d{1,2})", cell):
         return int(icmp[1]) * 256 + int(icmp[2])
