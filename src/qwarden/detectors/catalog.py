@@ -16,6 +16,11 @@ class Method(NamedTuple):
 METHODS = {
     "warden": Method("warden", "Warden", "An agent, trees and a novelty score: the default"),
     "dqn": Method("dqn", "Dqn", "Deep Q-learning against a sample agent, with a GAN (Yang 2021)"),
+    "pg": Method("policies", "Pg", "Policy gradient (REINFORCE) in the flow game"),
+    "ppo": Method("policies", "Ppo", "Proximal policy optimisation in the flow game"),
+    "packet-dqn": Method("packets.methods", "PacketDqn", "Deep Q-learning on header images"),
+    "packet-pg": Method("packets.methods", "PacketPg", "Policy gradient on header images"),
+    "packet-cnn": Method("packets.methods", "PacketCnn", "A supervised CNN on header images"),
     "unsupervised": Method(
         "unsupervised", "Unsupervised", "Double DQN rewarded by clusters, with no labels"
     ),

@@ -95,6 +95,7 @@ class Detector(ABC):
     settings: ClassVar[type[Settings]]
     validates: ClassVar[bool] = False  # it needs held-out rows even with no ceiling to keep
     keeps_a_ceiling: ClassVar[bool] = False  # it has a false-alarm ceiling by default
+    reads_packets: ClassVar[bool] = False  # its `x` is each session's headers, not features
     reads_labels: ClassVar[bool] = True  # else it is given every row, all in class 0
 
     def __init__(self, arrays: Arrays, features: int, classes: int) -> None:

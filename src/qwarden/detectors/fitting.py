@@ -14,6 +14,7 @@ from qwarden.detectors.catalog import method_named
 from qwarden.detectors.contract import BENIGN, Detector, Examples, Floats, Lesson
 from qwarden.detectors.journal import Journal
 from qwarden.detectors.model import Model, Profile, Training
+from qwarden.detectors.packets.preparation import Headers
 from qwarden.detectors.settings import Settings
 from qwarden.detectors.validation import held_out
 from qwarden.errors import QwardenError
@@ -129,7 +130,7 @@ def plan_course(
     if false_alarms is None and kind.keeps_a_ceiling:
         false_alarms = _CEILING_ON_FLOWS if data.extractor == "qwarden" else _CEILING_ON_TABLES
 
-    preparation = Preparation.fit(data, chosen.preparation)
+    preparation = (Headers if kind.reads_packets else Preparation).fit(data, chosen.preparation)
     labels = data.classes("label")
     rows = _examples(data, preparation, classes, names, labels)
     training, checking = rows, rows.take(slice(0))
@@ -190,6 +191,8 @@ def _examples(
 
 
 def _profile(rows: Examples, rng: np.random.Generator) -> Profile:
+    if rows.x.dtype == object:  # headers, which have no features
+        return Profile._make(np.empty((len(Profile._fields), 0), np.float32))
     benign: Floats = np.sort(rows.x[rows.draw(rng, _PROFILE_ROWS, BENIGN)].T.copy(), axis=1)
     quantiles = [benign[:, int(share * _PROFILE_ROWS)] for share in (0.01, 0.05, 0.5, 0.95, 0.99)]
     return Profile._make(np.array([rows.x.min(axis=0), *quantiles, rows.x.max(axis=0)]))
@@ -199,5 +202,6 @@ def _fingerprint(run: object, *examples: Examples) -> str:
     digest = hashlib.sha256(repr(run).encode())
     for rows in examples:
         for column in rows:
-            digest.update(np.ascontiguousarray(column).data)
+            is_headers = column.dtype == object
+            digest.update(b"".join(column) if is_headers else np.ascontiguousarray(column).data)
     return digest.hexdigest()

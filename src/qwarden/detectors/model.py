@@ -13,6 +13,7 @@ from qwarden.detectors.archive import grouped, read_archive, within, write_archi
 from qwarden.detectors.catalog import method_named
 from qwarden.detectors.contract import Detector, Floats, Judgement, require
 from qwarden.detectors.journal import Curves
+from qwarden.detectors.packets.preparation import Headers
 from qwarden.errors import QwardenError
 from qwarden.features.preparation import Preparation
 from qwarden.files import StrPath
@@ -81,7 +82,9 @@ class Model:
 
     def judge_matrix(self, x: Floats) -> Judgement:
         """Judge prepared rows, on the calling thread."""
-        if x.ndim != 2 or x.shape[1] != len(self.preparation.names):
+        if self.detector.reads_packets and len(x):
+            return self.detector.judge(x)
+        if len(x) and (x.ndim != 2 or x.shape[1] != len(self.preparation.names)):
             raise QwardenError(f"expected rows of {len(self.preparation.names)} features")
         if not len(x):
             return Judgement(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
@@ -128,7 +131,8 @@ class Model:
     def load(cls, path: StrPath) -> Self:
         described, arrays = read_archive(path, _KIND, _VERSION)
         try:
-            preparation = Preparation.restore(
+            reads_packets = method_named(described["training"]["method"]).reads_packets
+            preparation = (Headers if reads_packets else Preparation).restore(
                 described["preparation"], within(arrays, "preparation")
             )
             training, profile = (

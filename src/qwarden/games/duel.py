@@ -114,7 +114,7 @@ class Duel:
             outputs = forward(network, game.features[rows])
             if self.head == "logistic":
                 returns = payoffs / (1 - self.gamma)
-                return _bounded(outputs, returns.min(), returns.max())
+                return bounded(outputs, returns.min(), returns.max())
             return softmax(outputs) if self.head == "softmax" else outputs
 
         rate: optax.ScalarOrSchedule = self.learning_rate
@@ -130,7 +130,7 @@ def _learn(rule: QLearning, player: Player, lived: Transition, uniforms: jax.Arr
     return Player(learner, reprioritise(replay, slots, errors))
 
 
-def _bounded(logits: Array, lowest: Array, highest: Array) -> Array:
+def bounded(logits: Array, lowest: Array, highest: Array) -> Array:
     """A sigmoid between the possible returns, which the gradient passes by as in cross-entropy."""
     q = lowest + (highest - lowest) * jax.nn.sigmoid(logits)
     return logits + jax.lax.stop_gradient(q - logits)

@@ -10,7 +10,7 @@ from qwarden.executors import executor_for
 from qwarden.features.splits import Group, given
 from qwarden.files import StrPath, check_outputs
 from qwarden.pipeline.inputs import Inputs
-from qwarden.pipeline.train import files_read, labelled
+from qwarden.pipeline.train import files_read, labelled, options_for
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.options import ReadOptions
 
@@ -45,6 +45,7 @@ def compare(
         checked_settings(method, settings, classes, false_alarms)
         name = f"{method} (as set)" if method == PEER and changed else method
         contenders[name] = Contender(method, settings or {}, false_alarms)
+    options = options_for([one.method for one in contenders.values()], options)
     check_outputs([report], [*files_read(inputs, options), *files_read(test, None)])
 
     with executor_for(cluster) as executor:

@@ -4,7 +4,7 @@ from qwarden.detectors.model import Model
 from qwarden.evaluation.scoring import Evaluation, evaluate_model
 from qwarden.files import StrPath, check_outputs
 from qwarden.pipeline.inputs import Inputs
-from qwarden.pipeline.train import files_read, labelled
+from qwarden.pipeline.train import files_read, labelled, options_for
 from qwarden.tables.dataset import Dataset
 from qwarden.tables.options import ReadOptions
 
@@ -19,6 +19,7 @@ def evaluate(
     """Judge the labelled rows and score the verdicts. `report` names an HTML file to write."""
     check_outputs([report], [*files_read(inputs, options), *files_read(model, None)])
     model = model if isinstance(model, Model) else Model.load(model)
+    options = options_for([model.training.method], options)
     evaluation = evaluate_model(model, labelled(inputs, options))
     if report is not None:
         from qwarden.reports.evaluation import write_evaluation

@@ -34,6 +34,7 @@ def train(
     While it trains, a checkpoint lies beside `output`, from which the same call resumes.
     """
     checked_settings(method, settings, classes, false_alarms, seed)
+    options = options_for([method], options)
     if output is not None and Path(output).is_dir():
         raise QwardenError(f"{output}: this is a folder; name the model file to write")
     checkpoint = None if output is None else Path(f"{output}.checkpoint")
@@ -56,6 +57,13 @@ def train(
         model.save(output)
         checkpoint.unlink(missing_ok=True)
     return model
+
+
+def options_for(methods: list[str], options: ReadOptions | None) -> ReadOptions | None:
+    """Packets' headers are kept only for the methods that read them."""
+    if any(method_named(method).reads_packets for method in methods):
+        return replace(options or ReadOptions(), headers=True)
+    return options
 
 
 def labelled(inputs: Inputs | Dataset, options: ReadOptions | None) -> Dataset:
