@@ -4,6 +4,7 @@ from .errors import QwardenError as QwardenError
 from .flows.settings import FlowSettings as FlowSettings
 from .incidents.incident import Incident as Incident
 from .incidents.result import Scan as Scan
+from .paths.description import load_network as load_network
 from .pipeline.augment import augment as augment
 from .pipeline.bundled import load_model as load_model
 from .pipeline.compare import compare as compare
@@ -11,7 +12,13 @@ from .pipeline.demo import demo as demo
 from .pipeline.evaluate import evaluate as evaluate
 from .pipeline.flows import read_flows as read_flows
 from .pipeline.flows import write_flows as write_flows
+from .pipeline.info import describe_inputs as describe_inputs
+from .pipeline.info import describe_model as describe_model
 from .pipeline.inputs import load_dataset as load_dataset
+from .pipeline.paths import compare_defenders as compare_defenders
+from .pipeline.paths import list_paths as list_paths
+from .pipeline.paths import score_paths as score_paths
+from .pipeline.paths import train_policy as train_policy
 from .pipeline.scan import scan as scan
 from .pipeline.train import train as train
 from .pipeline.watch import watch as watch

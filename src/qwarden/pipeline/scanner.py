@@ -1,7 +1,7 @@
 """The middle of `scan` and of `watch`: model, allow-list and grouping."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Scanner:
 
     def __init__(self, model: Model, allow: StrPath | None, home_net: Sequence[str]) -> None:
         self.incidents: list[Incident] = []
+        self.record: Callable[[list[Case]], None] = lambda cases: None  # of those incidents
         self.allow, self.grouper = AllowList(allow, model.verdicts[1:]), Grouper()
         self._home, self._familiarity = HomeNet(home_net), Familiarity(model)
         self.judge = Judge(model, [self._familiarity.observe])
@@ -52,15 +53,16 @@ class Scanner:
 
     def use(self, model: Model) -> None:
         """Go on with an adapted model, which has the same classes and features."""
-        self.judge.model, self._explainer = model, Explainer(model)
+        if model is not self.judge.model:
+            self.judge.model, self._explainer = model, Explainer(model)
 
     def describe(self, case: Case, stream: Stream) -> Incident:
         return describe(case, self._explainer, self._home, stream.name)
 
     def _keep(self, cases: Iterable[Case], stream: Stream) -> None:
-        self.incidents += [
-            self.describe(case, stream) for case in cases if not self.allow.hides(case)
-        ]
+        if shown := [case for case in cases if not self.allow.hides(case)]:
+            self.record(shown)
+            self.incidents += [self.describe(case, stream) for case in shown]
 
     def result(self, inputs: list[str], totals: Totals) -> Scan:
         warnings = []

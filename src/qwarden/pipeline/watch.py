@@ -5,7 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qwarden.detectors.model import Model
 from qwarden.errors import DamagedInputError, QwardenError
@@ -13,6 +15,7 @@ from qwarden.files import STDIN, StrPath, check_outputs
 from qwarden.flows import schema
 from qwarden.flows.settings import FlowSettings
 from qwarden.incidents.eve import append_alerts
+from qwarden.incidents.evidence import append_evidence
 from qwarden.incidents.incident import Incident
 from qwarden.incidents.result import Scan
 from qwarden.incidents.shift import Drift
@@ -25,6 +28,9 @@ from qwarden.pipeline.reading import Totals
 from qwarden.pipeline.scanner import Scanner
 from qwarden.tables.names import listed
 from qwarden.traffic.in_memory import rehearsal
+
+if TYPE_CHECKING:
+    from qwarden.pipeline.apprentice import Apprentice
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +48,9 @@ def watch(
     allow: StrPath | None = None,
     home_net: Sequence[str] = (),
     flows: FlowSettings | None = None,
+    evidence: StrPath | None = None,
+    learn: StrPath | None = None,
+    learn_every_s: float = 3600.0,
     metrics: str | None = None,
     status_every_s: float = 60.0,
     on_incident: Callable[[Incident], None] | None = None,
@@ -51,18 +60,34 @@ def watch(
 
     Each incident goes to `eve` and `on_incident` when it is raised, and again only if its kind
     changes. When the source ends or `stop` is set, all that is open is judged and returned.
+
+    `evidence` keeps what `adapt` needs to learn from marks; by default it lies beside `eve`.
+    `learn` turns on adapting, and names the model file to keep up to date. If that file exists,
+    the watch goes on from it.
     """
     if (source is None) == (interface is None):
         raise QwardenError("watch one thing: an interface, - for standard input, or Zeek's folder")
     logs = [Path(source, name) for name in ("conn.log", "dns.log")] if source else []
-    check_outputs([eve], [allow, None if isinstance(model, Model) else model, *logs])
+    if evidence is None and eve is not None and not Path(eve).is_char_device():
+        evidence = Path(eve).with_suffix(".evidence.jsonl")
+    path = None if isinstance(model, Model) else model
+    check_outputs([eve, evidence, learn], [allow, path, *logs])
+    if learn is not None and Path(learn).exists():
+        model = path = learn
     model, stop = load_model(model), stop or threading.Event()
     model.check_extractor(schema.EXTRACTOR, interface or str(source))
     outlets = [on_incident] if on_incident else []
     if eve is not None:
         append_alerts(eve, [])  # fail now, if it cannot be written
         outlets.append(lambda incident: append_alerts(eve, [incident]))
-    scanner = Scanner(model, allow, home_net)
+    scanner, apprentice = Scanner(model, allow, home_net), None
+    if evidence is not None:
+        scanner.record = partial(append_evidence, evidence, columns=scanner.judge.columns)
+        scanner.record([])
+    if learn is not None:
+        from qwarden.pipeline.apprentice import Apprentice
+
+        apprentice = Apprentice(model, path, learn, learn_every_s)
     for _ in Scanner(model, None, ()).run(rehearsal(), ()):  # compile before packets queue up
         pass
 
@@ -76,11 +101,14 @@ def watch(
             if is_log
             else LiveFlows(capture, flows or FlowSettings(), stop)
         )
-        watcher = _Watcher(scanner, stream, capture, outlets)
+        watcher = _Watcher(scanner, stream, capture, outlets, apprentice)
         if metrics is not None:
             resources.enter_context(serving_metrics(metrics, watcher.status))
         log.info(f"watching {stream.name}")
-        return watcher.run(status_every_s)
+        result = watcher.run(status_every_s)
+        if apprentice:
+            apprentice.finish(learn_the_rest=not stop.is_set())
+        return result
 
 
 class _Watcher:
@@ -90,7 +118,9 @@ class _Watcher:
         stream: LiveFlows | LiveLog,
         capture: Interface | None,
         outlets: list[Callable[[Incident], None]],
+        apprentice: "Apprentice | None",
     ) -> None:
+        self._apprentice = apprentice
         self._scanner, self._stream, self._capture, self._outlets = (
             scanner,
             stream,
@@ -105,9 +135,12 @@ class _Watcher:
 
     def run(self, status_every_s: float) -> Scan:
         damage, reported, asked = None, time.monotonic(), time.monotonic()
+        apprentice = self._apprentice
         try:
-            for _ in self._scanner.run(self._stream, ()):
+            for judged in self._scanner.run(self._stream, apprentice.columns if apprentice else ()):
                 self._announce()
+                if apprentice:
+                    self._scanner.use(apprentice.see(judged.finished))
                 if moved := self._drift.take_moved():
                     log.warning(f"harmless traffic has drifted: {listed(moved)}")
                 if self._capture and time.monotonic() - asked > 1:
@@ -132,11 +165,14 @@ class _Watcher:
         scanner = self._scanner
         ended, scanner.incidents = scanner.incidents, []
         news = [incident for incident in ended if self._announced.get(incident.id) != incident.kind]
-        news += [
-            scanner.describe(case, self._stream)
+        cases = [
+            case
             for case in scanner.grouper.raised()
             if self._announced.get(case.id) != case.kind and scanner.allow.rule_for(case) is None
         ]
+        if cases:
+            scanner.record(cases)
+        news += [scanner.describe(case, self._stream) for case in cases]
         for incident in news:
             self._raised += incident.id not in self._announced
             self._announced[incident.id] = incident.kind

@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import PurePath
 
 from qwarden.files import StrPath
+from qwarden.incidents.feedback import most_instructive
 from qwarden.incidents.incident import Incident
 from qwarden.incidents.overview import Overview, top_talkers
 from qwarden.incidents.result import Scan
@@ -12,6 +13,7 @@ from qwarden.reports.page import write_page
 from qwarden.reports.timeline import timeline
 
 _MOST_INCIDENTS = 1000
+_WORTH_MARKING = 3
 _MOST_TIMELINES = 4
 
 
@@ -29,6 +31,7 @@ def write_scan_report(path: StrPath, scan: Scan, overviews: list[Overview]) -> N
         subject=PurePath(scan.inputs[0]).name + others,
         scan=scan,
         incidents=scan.incidents[:_MOST_INCIDENTS],
+        worth_marking=most_instructive(scan.incidents[:_MOST_INCIDENTS])[:_WORTH_MARKING],
         timelines=[timeline(one, by_input[one.name]) for one in timed[:_MOST_TIMELINES]],
         talkers=top_talkers(overviews),
         wording=wording,

@@ -19,7 +19,7 @@ _ROW_GROUP = 1 << 15
 
 
 def write_batches(path: StrPath, batches: Iterable[pl.DataFrame]) -> None:
-    """Write batches with the same columns, if there are any. The name's ending chooses the format."""
+    """Write batches of the same columns, if there are any. The name's ending gives the format."""
     sink, remaining = sink_for(path), iter(batches)
     if (first := next(remaining, None)) is None:
         return

@@ -40,6 +40,17 @@ def watch(
     ] = False,
     allow: AllowOption = None,
     home_net: HomeNetOption = None,
+    evidence: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep what `adapt` needs for marks; else beside --eve."),
+    ] = None,
+    learn: Annotated[
+        Path | None,
+        typer.Option(metavar="M2", help="Adapt to the traffic, and keep this model file current."),
+    ] = None,
+    learn_every: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How often to adapt.")
+    ] = 3600.0,
     metrics: Annotated[
         str | None,
         typer.Option(
@@ -82,6 +93,9 @@ def watch(
             allow=allow,
             home_net=home_net or (),
             flows=FlowSettings(idle, tcp_idle, active, max_flows, dedupe),
+            evidence=evidence,
+            learn=learn,
+            learn_every_s=learn_every,
             metrics=metrics,
             status_every_s=status_every,
             on_incident=show,
