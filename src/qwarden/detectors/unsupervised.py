@@ -16,7 +16,6 @@ from qwarden.detectors.thresholds import score_of
 from qwarden.rl.layers import Dense, from_arrays
 
 _COUNT = (1, 4096)
-_SURPRISE_FLOOR = 10  # under the logarithm, so that the most usual rows do not differ wildly
 
 
 @dataclass(frozen=True)
@@ -42,20 +41,30 @@ class Component(NamedTuple):
 
 
 class ClusterScore:
-    """Log-odds of an attack, from a flow's surprise under the normal clusters."""
+    """Log-odds of an attack, from a flow's surprise under the normal flows, in two views.
+
+    Many narrow Gaussians notice a small departure from a known sort of traffic. Alone, they would
+    rank a harmless new service above most attacks; one broad Gaussian knows better.
+    """
 
     def __init__(self, arrays: Arrays, features: int) -> None:
-        self._surprise = Novelty(within(arrays, "mixture"), features)
-        self._least, self._centre, self._gain = arrays["scale"].astype(np.float32).reshape(3)
+        views = (within(arrays, name) for name in ("fine", "broad"))
+        self._views = [
+            (Novelty(view, features), view["scale"].astype(np.float32).reshape(3)) for view in views
+        ]
 
     def __call__(self, x: Floats) -> Floats:
-        odds: Floats = (tamed(self._surprise(x), self._least) - self._centre) * self._gain
+        fine, broad = (
+            (tamed(surprise(x), origin) - centre) * gain
+            for surprise, (origin, centre, gain) in self._views
+        )
+        odds: Floats = (fine + broad) / 2
         return odds
 
 
-def tamed(surprise: Floats, least: float) -> Floats:
-    excess: Floats = np.nan_to_num(surprise - least, nan=np.inf).clip(0, 1e30)
-    return np.log(excess + np.float32(_SURPRISE_FLOOR))
+def tamed(surprise: Floats, origin: float) -> Floats:
+    logarithm: Floats = np.log(np.nan_to_num(surprise - origin, nan=np.inf).clip(1, 1e30))
+    return logarithm
 
 
 class Unsupervised(Detector):

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _FEWEST_ROWS = 50
 _MIXTURE_ROWS = 40_000
 _COUNTERFEITS = 30_000
+_BREADTH = 0.1  # the least deviation of the broad Gaussian, as a share of a feature's range
 # The agent's say beside the cluster score, from input with no normal flow to input with no other:
 # the more abnormal flows it has met, the more it knows that the normal clusters do not.
 _SAY = 4.5, 0.5
@@ -70,12 +71,19 @@ def _normality(lesson: Lesson, settings: UnsupervisedSettings, components: Compo
 
 def _cluster_score(normal: Floats, lesson: Lesson, settings: UnsupervisedSettings) -> Arrays:
     spans = np.ptp(lesson.training.x, axis=0)
-    rng = lesson.journal.rng("mixture")
-    mixture = fit_mixture(normal, np.where(spans > 0, spans, 1), settings.mixture, rng)
-    surprise = Novelty(mixture, len(spans))(normal)
-    typical, rare = np.quantile(tamed(surprise, surprise.min()), [0.5, 0.99])
+    spans, rng = np.where(spans > 0, spans, 1), lesson.journal.rng("mixture")
+    fine, broad = (fit_mixture(normal, spans, count, rng) for count in (settings.mixture, 1))
+    broad["variance"] += _BREADTH**2
+    return grouped(fine=_scaled(fine, normal, floor=10), broad=_scaled(broad, normal, floor=2))
+
+
+def _scaled(mixture: Arrays, normal: Floats, floor: float) -> Arrays:
+    """`floor` goes under the logarithm, so that the most usual flows do not differ wildly."""
+    surprise = Novelty(mixture, normal.shape[1])(normal)
+    origin = surprise.min() - floor
+    typical, rare = np.quantile(tamed(surprise, origin), [0.5, 0.99])
     gain = _ODDS_OF_THE_TYPICAL / min(typical - rare, -0.1)
-    return grouped(mixture=mixture) | {"scale": np.array([surprise.min(), rare, gain], np.float32)}
+    return mixture | {"scale": np.array([origin, rare, gain], np.float32)}
 
 
 def _agent(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from qwarden.detectors.adaptation import Syllabus, flagged, original
+from qwarden.detectors.contract import Floats
 from qwarden.detectors.experience import USUAL, Experience
 from qwarden.detectors.habits import habitual
 from qwarden.detectors.model import UNKNOWN_NAME, Model
@@ -21,7 +22,7 @@ from qwarden.tables.dataset import ATTACK, BENIGN
 UNMARKED = "incidents with no mark"  # as kinds of retained attack
 MARKED_EARLIER = "attacks marked earlier"
 
-_KEPT_MARKED, _KEPT_USUAL, _HELD = 30_000, 20_000, 10_000
+_KEPT_MARKED, _KEPT_USUAL, _HELD, _COMPARED = 30_000, 20_000, 10_000, 5000
 _FEWEST_FLOWS = 50  # fewer say nothing of what is usual
 _ALIKE = 0.2  # root mean square of the differences between two prepared rows
 
@@ -106,13 +107,18 @@ def remembered(replay: Experience, site: Site, rng: np.random.Generator) -> Expe
     remarked = [name for name in np.unique(site.marked.origin) if name.startswith("qw-")]
     marked = site.marked.joined(replay.take(~is_usual).without(remarked))
     usual = site.usual.joined(replay.take(is_usual)).sample(_KEPT_USUAL, rng)
-    attacks = marked.x[marked.verdict != BENIGN]
-    if len(attacks) and usual.rows:  # an attack that went unnoticed may have passed for usual
-        from sklearn.metrics import pairwise_distances_argmin_min
-
-        _, distance = pairwise_distances_argmin_min(usual.x, attacks)
-        usual = usual.take(distance > _ALIKE * attacks.shape[1] ** 0.5)
+    # An attack that went unnoticed may have passed for usual.
+    usual = _unlike(usual, marked.x[marked.verdict != BENIGN])
     return marked.fair_sample(_KEPT_MARKED, rng).joined(usual)
+
+
+def _unlike(rows: Experience, others: Floats) -> Experience:
+    from sklearn.metrics import pairwise_distances_argmin_min
+
+    if not (rows.rows and len(others)):
+        return rows
+    _, distance = pairwise_distances_argmin_min(rows.x, others[:: len(others) // _COMPARED + 1])
+    return rows.take(distance > _ALIKE * others.shape[1] ** 0.5)
 
 
 def syllabus(
@@ -123,7 +129,7 @@ def syllabus(
     false_alarms: float,
     rng: np.random.Generator,
 ) -> Syllabus:
-    """`replay` includes the site's flows; `known` are labelled rows whose attacks are to be kept."""
+    """`replay` includes the site's flows; `known` are labelled rows whose attacks must be kept."""
     first, is_usual = original(model), replay.origin == USUAL
     marked = replay.take(~is_usual)
     if model.extractor == EXTRACTOR:
@@ -137,7 +143,7 @@ def syllabus(
     # A class that the analyst has taught is no longer to be called by the original's name for it.
     rehearsed = rehearsed.without(sorted(set(marked.verdict.tolist()) - set(first.verdicts)))
 
-    suspect = site.suspect.fair_sample(_HELD, rng)
+    suspect = _unlike(site.suspect.fair_sample(_HELD, rng), site.marked.x)
     earlier = marked.without(np.unique(site.marked.origin).tolist())
     retained = retained.joined(
         Experience.of(suspect.x, suspect.verdict, UNMARKED),

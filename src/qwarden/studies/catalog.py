@@ -8,9 +8,14 @@ from qwarden.files import StrPath
 from qwarden.studies.findings import Findings
 
 STUDIES = {
+    "ppo": "Yang 2021, chapter 3: which details of PPO matter, in the intrusion games",
+    "ppo-atari": "Yang 2021, chapter 3: a short run of PPO on Alien",
+    "packet-dqn": "Yang 2021, chapter 4: DQN on header images, and the size of its leak",
     "flow-dqn": "Yang 2021, chapter 5: DQN on flows, with a sample agent and a GAN",
     "warden": "The default method against XGBoost, and what each of its parts adds",
     "unseen-networks": "The bundled detector on captures from sources that it never saw",
+    "unsupervised": "Saghrouchni et al. 2024: a reward from clusters, with no labels",
+    "adaptation": "Marks that cut false incidents and teach new classes, without forgetting",
     "hidden-sequences": "Zhang et al. 2022: when to check for a hidden attack sequence",
     "de-lstm": "Chen et al. 2020: differential evolution picks an LSTM's width",
     "rl-xgboost": "Ruensukont et al.: XGBoost tuned on a sample, against TPE on all the rows",

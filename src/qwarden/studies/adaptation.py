@@ -1,0 +1,162 @@
+"""Learning from an analyst's marks: fewer false incidents, new classes, and no forgetting.
+
+The bundled detector raises too few false incidents on these captures for a tenfold cut to show,
+so the models here are what a user gets from `qwarden train` on the captures as they are.
+"""
+
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from qwarden.detectors.adaptation import Syllabus, teach
+from qwarden.detectors.experience import Experience
+from qwarden.detectors.fitting import fit
+from qwarden.detectors.model import Model
+from qwarden.incidents.allow import AllowList
+from qwarden.incidents.feedback import most_instructive
+from qwarden.pipeline.adapt import RefusedError, adapt
+from qwarden.pipeline.inputs import load_dataset
+from qwarden.pipeline.reading import Reading
+from qwarden.pipeline.scan import scan
+from qwarden.pipeline.survey import Survey
+from qwarden.pipeline.syllabus import sort_out
+from qwarden.studies.findings import Findings, locate
+from qwarden.tables.dataset import BENIGN, Dataset
+from qwarden.tables.options import ReadOptions
+from qwarden.tables.rules import LabelRules
+
+# Each site is held out with some sources of attacks. The design was shaped on the first.
+SITES = {
+    "iot-sentinel": ("pisa", "sanders", "doup123", "ggyggy666", "stratosphere", "stopddos"),
+    "ntop": ("cic", "esnet", "ndsec1", "csirt-mu", "yellowfederica", "ddosdb-booter", "kihy"),
+}
+TAUGHT = ("reflection", "dns_tunnel", "brute_force", "port_scan", "c2_beacon")  # in this order
+
+_MARKS, _CAPTURES_MARKED = 20, 3
+_FLOWS_OF_A_CAPTURE = 1500
+
+
+def run(data: Path, quick: bool) -> list[Findings]:
+    (labels, *_) = locate(data, "labels.csv", "nobody: it holds your label rules for the captures")
+    flows = _labelled_flows(labels)
+    sites = list(SITES)[:1] if quick else SITES
+    rows = [row for site in sites for row in _site(flows, site)]
+    header = ["Site", "Adapted", "Later false incidents", "Flows flagged", "Recall"]
+    note = (
+        "Every other capture of a held-out source is scanned and marked, and the rest count as "
+        "later. Recall is the mean over attack captures from sources held out too. One seed."
+    )
+    return [Findings("False incidents", header, rows, note), *_new_classes(flows, labels)]
+
+
+def _labelled_flows(labels: Path) -> Dataset:
+    folders = [labels.parent / "attack", labels.parent / "benign"]
+    flows = load_dataset(folders, ReadOptions(labels=labels))
+    turn = pl.int_range(pl.len()).shuffle(0).over("file", "label")
+    return flows.with_frame(flows.frame.filter(turn < _FLOWS_OF_A_CAPTURE))
+
+
+def _files(flows: pl.DataFrame) -> list[str]:
+    return flows["file"].unique().sort().to_list()
+
+
+def _recall(model: Model, flows: pl.DataFrame, *, named: bool = False) -> float:
+    """The mean over captures of the share flagged, or else named rightly."""
+    verdict = model.judge(flows)["verdict"]
+    hits = flows.select("file", hit=verdict == flows["label"] if named else verdict != BENIGN)
+    return float(hits.group_by("file").mean()["hit"].to_numpy().mean())
+
+
+def _site(flows: Dataset, site: str) -> Iterator[list[str]]:
+    is_held, is_benign = pl.col("source").is_in([site, *SITES[site]]), pl.col("label") == BENIGN
+    model = fit(flows.with_frame(flows.frame.remove(is_held)))
+    attacks = flows.frame.filter(is_held, ~is_benign)
+    captures = _files(flows.frame.filter(is_benign, source=site))
+    earlier, later = captures[::2], captures[1::2]
+
+    def row(how: str, model: Model) -> list[str]:
+        found = scan(later, model=model)
+        shares = found.flagged / found.flows, _recall(model, attacks)
+        return [site, how, str(len(found.incidents)), *(f"{x:.2%}" for x in shares)]
+
+    yield row("no", model)
+    marked = most_instructive(scan(earlier, model=model).incidents)[:_MARKS]
+    with tempfile.TemporaryDirectory() as folder:
+        feedback = Path(folder, "feedback.csv")
+        pl.DataFrame({"incident": [one.id for one in marked], "verdict": BENIGN}).write_csv(
+            feedback
+        )
+        ways: dict[str, dict[str, Any]] = {"no marks": {}, "declared clean": {"clean": True}}
+        ways |= {f"{len(marked)} marks": {"feedback": feedback}} if marked else {}
+        for how, options in ways.items():
+            try:
+                yield row(how, adapt(earlier, model=model, **options).model)
+            except RefusedError:
+                yield [site, how, "refused", "", ""]
+
+
+def _new_classes(flows: Dataset, labels: Path) -> list[Findings]:
+    """A model that knows none of TAUGHT learns them one at a time, with replay and without."""
+    frame, label = flows.frame, pl.col("label")
+    tested = [name for _, rows in frame.group_by("label") for name in _files(rows)[1::2]]
+    earlier, later = (
+        frame.remove(pl.col("file").is_in(tested)),
+        frame.filter(pl.col("file").is_in(tested)),
+    )
+    first = fit(flows.with_frame(earlier.remove(label.is_in(TAUGHT))))
+    known, benign = later.remove(label.is_in([BENIGN, *TAUGHT])), later.filter(label == BENIGN)
+    of_first_lesson = later.filter(label == TAUGHT[0])
+
+    def kept(model: Model) -> list[str]:
+        shares = _recall(model, known), _recall(model, of_first_lesson, named=True)
+        return [f"{x:.1%}" for x in (*shares, (model.judge(benign)["verdict"] != BENIGN).mean())]
+
+    model, forgetful, replay = first, first, None
+    learnt, remembered = [], [["None", *kept(first) * 2]]
+    for kind in TAUGHT:
+        captures = _spread(_files(earlier.filter(label == kind)), _CAPTURES_MARKED)
+        result = adapt(captures, model=model, replay=replay, options=ReadOptions(labels=labels))
+        attacks = later.filter(label == kind)
+        shares = (
+            _recall(model, attacks),
+            _recall(result.model, attacks),
+            _recall(result.model, attacks, named=True),
+        )
+        learnt.append(
+            [kind, str(len(captures)), str(len(_files(attacks))), *(f"{x:.1%}" for x in shares)]
+        )
+        model, replay = result.model, result.replay
+        forgetful = _without_replay(forgetful, captures, labels)
+        remembered.append([kind, *kept(model), *kept(forgetful)])
+
+    measures = ["Original classes caught", f"{TAUGHT[0]} named", "Benign flagged"]
+    return [
+        Findings(
+            "Teaching a class that the model never met",
+            ["Class", "Captures marked", "Others scored", "Caught before", "After", "Named"],
+            learnt,
+            "A capture is marked by its label rules. Shares are means over captures. One seed.",
+        ),
+        Findings(
+            "Five adaptations in a row",
+            ["Class added", *measures, *(f"No replay: {name.lower()}" for name in measures)],
+            remembered,
+            "On captures that neither training nor any adaptation saw.",
+        ),
+    ]
+
+
+def _spread(files: list[str], count: int) -> list[str]:
+    return files[:: max(len(files) // count, 1)][:count]
+
+
+def _without_replay(model: Model, captures: Sequence[str], labels: Path) -> Model:
+    """The same agent, playing only this visit's flows, and examined on nothing."""
+    survey = Survey(model, AllowList(None, ()), LabelRules(labels))
+    deque(Reading(captures, None).through("Reading", survey.read), maxlen=0)
+    site, nothing = sort_out(survey, {}, clean=False), Experience.none(model)
+    return teach(model, Syllabus(site.marked, site.usual, nothing, nothing, 0.001)).model
