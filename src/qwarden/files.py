@@ -28,6 +28,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
     b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # a skippable frame, which pzstd starts with
 }
+_DAMAGE: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError)
 _STORED_BYTES_AT_ONCE = 1 << 16
 
 
@@ -105,7 +106,7 @@ class _Decompressing:
                 self._member = self._new()
             try:
                 plain = self._member.decompress(data, len(buffer))
-            except (igzip_lib.IsalError, zstd.ZstdError) as error:
+            except _DAMAGE as error:
                 cause = f"damaged compressed data ({error})"
                 raise DamagedInputError(f"{self._owner.name}: {cause}") from None
         buffer[: len(plain)] = plain

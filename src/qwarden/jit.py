@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
-from numba.core.caching import FunctionCache
+from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 Record = Any  # one element of a structured array, which a kernel gets by reference
+
+# Widens a record's unsigned field, so that sums with it are ordinary signed integers.
+signed = cast(Callable[[Any], int], np.int64)
 
 _ROOT = Path(__file__).parent
 _SHARED_PACKAGES = ("capture", "flows")
@@ -27,11 +31,6 @@ def kernel(function: Function) -> Function:
     return _cached(function)
 
 
-def vector_kernel(function: Function) -> Function:
-    """A `kernel` whose floating-point sums may be reordered, so that they vectorise."""
-    return _cached(function, fastmath={"reassoc", "contract", "nsz"})
-
-
 def inlined(function: Function) -> Function:
     """Compile a function that only kernels call, into each of them."""
     return cast(Function, numba.njit(**_OPTIONS, **_INTERNAL, forceinline=True)(function))
@@ -42,7 +41,10 @@ def outlined(function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS, **_INTERNAL)(function))
 
 
-class _Cache(FunctionCache):
+_FunctionCache: Any = caching.FunctionCache
+
+
+class _Cache(_FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba would first import its whole compiler, and SciPy: a third of a small scan."""
         with self._guard_against_spurious_io_errors():

@@ -28,7 +28,7 @@ from qwarden.capture.packets import (
     Skip,
     big_endian,
 )
-from qwarden.jit import Record, inlined, kernel
+from qwarden.jit import Record, inlined, kernel, signed
 
 MAX_NESTING = 8
 
@@ -80,7 +80,7 @@ def decode(
 
 @inlined
 def _decode_frame(data: np.ndarray, frame: Record, secret: np.ndarray, packet: Record) -> int:
-    start = np.int64(frame.at)
+    start = signed(frame.at)
     end, wire_end = start + frame.captured, start + max(frame.on_wire, frame.captured)
     packet.time_ns, packet.fragment = frame.time_ns, WHOLE
     layer, at = open_link(data, start, end, frame.link_type)
@@ -99,7 +99,7 @@ def _decode_frame(data: np.ndarray, frame: Record, secret: np.ndarray, packet: R
             _read_ip(data, at, end, wire_end, secret, packet)
             if packet.protocol == TCP or packet.fragment == LATER_FRAGMENT:
                 return _DECODED
-            end, wire_end = np.int64(packet.end_at), at + packet.ip_bytes
+            end, wire_end = signed(packet.end_at), at + packet.ip_bytes
             layer, at = open_tunnel(data, packet)
             in_tunnel, nesting = True, nesting + (layer != OTHER)
         if nesting > MAX_NESTING:

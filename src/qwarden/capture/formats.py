@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qwarden.capture.packets import SECOND_NS, big_endian, little_endian
-from qwarden.jit import Record, inlined, kernel
+from qwarden.jit import Record, inlined, kernel, signed
 
 MAX_PACKET_BYTES = 1 << 20
 _MAX_BLOCK_BYTES = 16 << 20
@@ -223,6 +223,6 @@ def _packet_block(
 
 @inlined
 def _nanoseconds(ticks: np.uint64, interface: Record) -> int:
-    seconds = np.int64(min(ticks // interface.ticks_per_s, np.uint64(2 * _LAST_SECOND)))
+    seconds = signed(min(ticks // interface.ticks_per_s, np.uint64(2 * _LAST_SECOND)))
     fraction_ns = int(ticks % interface.ticks_per_s * (SECOND_NS / interface.ticks_per_s))
     return int(min(max(seconds + interface.offset_s, 0), _LAST_SECOND) * SECOND_NS + fraction_ns)

@@ -6,6 +6,7 @@ another. Slot 0 is never used and means "none", so a table starts as untouched z
 """
 
 import secrets
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from qwarden.jit import inlined
+from qwarden.jit import inlined, signed
+
+_machine_code: Callable[[Any], Callable[..., Any]] = intrinsic
 
 CACHE_LINE = 64
 LINKS = [("hash", "u8"), ("chain", "u4")]
@@ -35,7 +38,7 @@ def new_secret() -> np.ndarray:
     return np.frombuffer(bytearray(secrets.token_bytes(16)), np.uint64)
 
 
-@intrinsic
+@_machine_code
 def _folded_product(typing_context: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         wide, word = ir.IntType(128), ir.IntType(64)
@@ -53,7 +56,7 @@ def mix(secret: np.ndarray, first: Any, second: Any) -> np.uint64:
     return mixed
 
 
-@intrinsic
+@_machine_code
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start loading the whole of an element that will be wanted soon. It never faults."""
 
@@ -80,7 +83,7 @@ def _bucket_of(table: Table, key: np.uint64) -> np.uint64:
 
 @inlined
 def prefetch_bucket(table: Table, key: np.uint64) -> None:
-    prefetch(table.buckets, np.int64(_bucket_of(table, key)))
+    prefetch(table.buckets, signed(_bucket_of(table, key)))
 
 
 @inlined

@@ -7,7 +7,7 @@ the captured bytes.
 import numpy as np
 
 from qwarden.capture.packets import UDP, big_endian
-from qwarden.jit import Record, inlined
+from qwarden.jit import Record, inlined, signed
 
 IPV4, IPV6, ETHERNET = 0x0800, 0x86DD, 0x6558
 _VLAN_TAGS = (0x8100, 0x88A8, 0x9100, 0x9200)
@@ -76,7 +76,7 @@ def unwrap(data: np.ndarray, at: int, end: int, layer: int) -> tuple[int, int]:
 @inlined
 def open_tunnel(data: np.ndarray, packet: Record) -> tuple[int, int]:
     """What an IP packet carries, if it is a tunnel."""
-    at, end = np.int64(packet.transport_at + packet.header_bytes), np.int64(packet.end_at)
+    at, end = signed(packet.transport_at + packet.header_bytes), signed(packet.end_at)
     if packet.protocol == UDP and at + 8 <= end:
         if packet.dst_port in _VXLAN_PORTS and data[at] & 0x08:
             return ETHERNET, at + 8

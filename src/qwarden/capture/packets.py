@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qwarden.jit import inlined
+from qwarden.jit import inlined, signed
 
 SECOND_NS = 1_000_000_000
 
@@ -94,7 +94,7 @@ def big_endian(data: np.ndarray, at: int, size: int) -> int:
 def little_endian(data: np.ndarray, at: int, size: int) -> int:
     value = 0
     for offset in range(size):
-        value |= np.int64(data[np.uint64(at + offset)]) << 8 * offset
+        value |= signed(data[np.uint64(at + offset)]) << 8 * offset
     return value
 
 

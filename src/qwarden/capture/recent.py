@@ -14,7 +14,7 @@ from qwarden.capture.packets import (
     big_endian,
     copy_endpoints,
 )
-from qwarden.jit import Record, inlined, kernel
+from qwarden.jit import Record, inlined, kernel, signed
 
 _CAPACITY = 1 << 14
 _FRAGMENT_PATIENCE_NS = 10 * SECOND_NS
@@ -162,9 +162,9 @@ def _fingerprint(data: np.ndarray, packet: Record, secret: np.ndarray) -> np.uin
     key = mix(secret, mix(secret, packet.src_high, packet.src_low), packet.ip_bytes)
     key = mix(secret, key, mix(secret, packet.dst_high, packet.dst_low))
     if packet.src_high == IPV4_HIGH:  # identification and fragment offset
-        key = mix(secret, key, big_endian(data, packet.network_at + np.int64(4), 4))
-    start = np.int64(packet.transport_at)
-    end = min(np.int64(packet.end_at), start + _COMPARED_BYTES)
+        key = mix(secret, key, big_endian(data, packet.network_at + signed(4), 4))
+    start = signed(packet.transport_at)
+    end = min(signed(packet.end_at), start + _COMPARED_BYTES)
     for at in range(start, end, 8):
         key = mix(secret, key, big_endian(data, at, min(8, end - at)))
     return key

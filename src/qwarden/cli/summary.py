@@ -48,7 +48,7 @@ def print_incidents(incidents: Iterable[Incident], *, name_inputs: bool = False)
         typer.echo(f"{_INDENT}{wording.extent(incident)}{since}")
         for reason in incident.reasons:
             typer.echo(f"{_INDENT}- {printable(reason)}")
-        names = (incident.id, incident.technique, name_inputs and incident.input)
+        names = (incident.id, incident.technique, incident.input if name_inputs else None)
         typer.secho(_INDENT + printable("  ".join(filter(None, names))) + "\n", dim=True)
 
 

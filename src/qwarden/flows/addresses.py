@@ -7,7 +7,7 @@ import polars as pl
 
 from qwarden.capture.packets import IPV4_HIGH
 from qwarden.errors import QwardenError
-from qwarden.jit import kernel
+from qwarden.jit import kernel, signed
 
 _IPV4_PREFIX = b"\xff" * 8 + bytes(4)
 _IPV4_LINE_BYTES = 16
@@ -16,7 +16,7 @@ _IPV4_LINE_BYTES = 16
 def to_text(high: np.ndarray, low: np.ndarray) -> pl.Series:
     """Dotted IPv4, or IPv6 in its shortest form."""
     letters = np.empty(len(low) * _IPV4_LINE_BYTES, np.uint8)
-    text = split_lines(letters[: _write_dotted(np.require(low, requirements="CW"), letters)])
+    text = split_lines(letters[: _write_dotted(np.require(low, requirements=["C", "W"]), letters)])
     if not len(ipv6 := np.flatnonzero(high != IPV4_HIGH)):
         return text
     packed = np.column_stack([high[ipv6], low[ipv6]]).astype(">u8").view("V16").ravel().tolist()
@@ -53,7 +53,7 @@ def _write_dotted(addresses: np.ndarray, letters: np.ndarray) -> int:
     at = 0
     for row in range(len(addresses)):
         for shift in range(24, -8, -8):
-            octet = np.int64(addresses[row]) >> shift & 255
+            octet = signed(addresses[row]) >> shift & 255
             letters[at] = ord("0") + octet // 100
             at += octet >= 100  # a leading zero is written over
             letters[at] = ord("0") + octet // 10 % 10

@@ -9,12 +9,14 @@ from qwarden.capture.decode import icmp_partner
 from qwarden.capture.packets import ICMP, ICMPV6, IPV4_HIGH, SCTP, TCP, UDP
 from qwarden.flows.addresses import split_lines
 from qwarden.flows.endpoints import endpoints_of
-from qwarden.jit import Record, inlined, kernel
+from qwarden.jit import Record, inlined, kernel, signed
 
 # hashlib costs ten times as much a flow: here, SIMD lanes hash many flows at once.
 _LANES = 64
 _SHA1_START = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0)
 _SHA1_ROUNDS = 80
+
+Word = np.uint32
 
 
 def community_ids(flows: pl.DataFrame, seed: int = 0) -> pl.Series:
@@ -53,9 +55,9 @@ def _hash_flows(
 def _write_message(flow: Record, seed: int, message: np.ndarray, lane: int) -> None:
     """The seed, the ordered endpoints and SHA-1's padding, which always fit one block."""
     is_icmp = flow.protocol in (ICMP, ICMPV6)
-    partner = icmp_partner(flow.protocol, np.int64(flow.src_port)) if is_icmp else -1
-    first = (flow.src_high, flow.src_low, np.int64(flow.src_port))
-    second = (flow.dst_high, flow.dst_low, partner if partner >= 0 else np.int64(flow.dst_port))
+    partner = icmp_partner(flow.protocol, signed(flow.src_port)) if is_icmp else -1
+    first = (flow.src_high, flow.src_low, signed(flow.src_port))
+    second = (flow.dst_high, flow.dst_low, partner if partner >= 0 else signed(flow.dst_port))
     if second < first and not (is_icmp and partner < 0):
         first, second = second, first
 
@@ -76,13 +78,13 @@ def _write_message(flow: Record, seed: int, message: np.ndarray, lane: int) -> N
 def _append(message: np.ndarray, lane: int, at: int, value: int, size: int) -> int:
     """Write a big-endian value. `at` and `size` count in units of 16 bits."""
     for unit in range(size):
-        half = np.int64(value) >> 16 * (size - 1 - unit) & 0xFFFF
+        half = signed(value) >> 16 * (size - 1 - unit) & 0xFFFF
         message[(at + unit) >> 1, lane] |= half if (at + unit) & 1 else half << 16
     return at + size
 
 
 @inlined
-def _rotate(word: int, bits: int) -> np.uint32:
+def _rotate(word: Word, bits: int) -> np.uint32:
     return np.uint32(np.uint32(word << bits) | np.uint32(word >> (32 - bits)))
 
 
@@ -112,7 +114,7 @@ def _sha1(message: np.ndarray, states: np.ndarray) -> None:
 
 
 @inlined
-def _round_function(t: int, b: int, c: int, d: int) -> np.uint32:
+def _round_function(t: int, b: Word, c: Word, d: Word) -> np.uint32:
     if t < 20:
         return np.uint32((d ^ (b & (c ^ d))) + 0x5A827999)
     if 40 <= t < 60:

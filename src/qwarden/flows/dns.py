@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from qwarden.capture.packets import big_endian
-from qwarden.jit import Record, inlined, kernel
+from qwarden.jit import Record, inlined, kernel, signed
 
 PORT = 53
 # Entropy is taken over a prefix that survives a 128-byte snap length, so that it means the same
@@ -67,7 +67,7 @@ def _entropy(letters: np.ndarray, length: int, counts: np.ndarray) -> float:
 @inlined
 def note_query(data: np.ndarray, packet: Record, lookups: Record, scratch: np.ndarray) -> None:
     """Add a UDP packet's question to its flow's look-ups, if the packet is a DNS query."""
-    at, end = np.int64(packet.transport_at) + 8, np.int64(packet.end_at)
+    at, end = signed(packet.transport_at) + 8, signed(packet.end_at)
     if at + _HEADER_BYTES >= end or data[at + 2] & 0xF8 or big_endian(data, at + 4, 2) != 1:
         return
     letters = scratch[0]
@@ -77,7 +77,7 @@ def note_query(data: np.ndarray, packet: Record, lookups: Record, scratch: np.nd
     length = visible
     if not is_whole:  # the snap length cut it, but the datagram's size tells
         trailer = _TYPE_AND_CLASS_BYTES + (_EDNS_BYTES if data[at + 11] else 0)
-        implied = np.int64(packet.payload_bytes) - _HEADER_BYTES - trailer - 2
+        implied = signed(packet.payload_bytes) - _HEADER_BYTES - trailer - 2
         length = min(max(implied, visible), _LONGEST_NAME)
     lookups.queries += 1
     lookups.length_total += length

@@ -26,7 +26,7 @@ from qwarden.capture.hashing import (
 from qwarden.capture.packets import ENDPOINTS, IPV4_HIGH, SECOND_NS, TCP
 from qwarden.flows import schema
 from qwarden.flows.schema import LOCAL, MULTICAST, REMOTE
-from qwarden.jit import Record, inlined, kernel
+from qwarden.jit import Record, inlined, kernel, signed
 
 SETTLE_NS = 2 * SECOND_NS
 WINDOW_S = 300.0
@@ -162,11 +162,11 @@ def _make_room(hosts: Hosts, now_ns: int) -> int:
 @inlined
 def _count(tally: Record, now_ns: int) -> float:
     """Add one flow. Gives how new the tally is to its parents: 1 if unheard of, 0 if just seen."""
-    fade = burst_fade = np.float32(0)
+    fade = burst_fade = 0.0
     if tally.flows:
-        elapsed_s = np.float32(abs(now_ns - tally.last_ns) * 1e-9)
-        fade = math.exp(elapsed_s * np.float32(-1 / WINDOW_S))
-        burst_fade = math.exp(elapsed_s * np.float32(-1 / BURST_S))
+        elapsed_s = abs(now_ns - tally.last_ns) * 1e-9
+        fade = math.exp(np.float32(elapsed_s * (-1 / WINDOW_S)))
+        burst_fade = math.exp(np.float32(elapsed_s * (-1 / BURST_S)))
         tally.credit = min(tally.credit + 2, _MOST_CREDIT)
     tally.last_ns = now_ns
     tally.flows, tally.burst = tally.flows * fade + 1, tally.burst * burst_fade + 1
@@ -301,7 +301,7 @@ def _settle(hosts: Hosts, keys: np.ndarray, flow: Record, context: Record) -> No
 
 @inlined
 def _reach(flow: Record) -> int:
-    src, dst = np.int64(flow.src_low), np.int64(flow.dst_low)
+    src, dst = signed(flow.src_low), signed(flow.dst_low)
     if flow.dst_high != IPV4_HIGH:
         if flow.dst_high >> np.uint64(56) == 0xFF:
             return MULTICAST

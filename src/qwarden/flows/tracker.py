@@ -38,7 +38,7 @@ from qwarden.flows.dns import note_query
 from qwarden.flows.hosts import CONTEXT, EVENT, RECALLED, SETTLE_NS, STARTED, outcome
 from qwarden.flows.record import FLOW, add_packet
 from qwarden.flows.settings import FlowSettings
-from qwarden.jit import Record, inlined, kernel, outlined
+from qwarden.jit import Record, inlined, kernel, outlined, signed
 
 # Checkpoints come at ages of 2, 10 and 40 seconds, and every 45 seconds from then on.
 _DELAYS_NS = (SETTLE_NS, 8 * SECOND_NS, 30 * SECOND_NS, 45 * SECOND_NS)
@@ -168,11 +168,11 @@ def _add_event(tracker: Tracker, kind: int, slot: int, time_ns: int) -> None:
 @inlined
 def _flow_key(secret: np.ndarray, packet: Record) -> np.uint64:
     """The same in both directions, but for ICMP messages that have no reply."""
-    protocol = np.int64(packet.protocol) << 16
+    protocol = signed(packet.protocol) << 16
     src = mix(secret, mix(secret, packet.src_high, packet.src_low), protocol | packet.src_port)
     dst = mix(secret, mix(secret, packet.dst_high, packet.dst_low), protocol | packet.dst_port)
     is_icmp = packet.protocol in (ICMP, ICMPV6)
-    if is_icmp and icmp_partner(packet.protocol, np.int64(packet.src_port)) < 0:
+    if is_icmp and icmp_partner(packet.protocol, signed(packet.src_port)) < 0:
         return mix(secret, src, dst)
     return src + dst
 

@@ -55,7 +55,7 @@ KINDS = {
     "brute_force": Kind("Password guessing", _LOGIN, Focus.ATTACKER, MEDIUM, "T1110", "TA0006", 3),
     "c2_beacon": Kind("Beaconing", _TROJAN, Focus.ATTACKER, MEDIUM, "T1071", "TA0011", 5),
     "dns_tunnel": Kind(
-        "DNS tunnel", _TROJAN, Focus.ATTACKER, MEDIUM, "T1071.004", "TA0011", 15, 40
+        "DNS tunnel", _TROJAN, Focus.ATTACKER, MEDIUM, "T1071.004", "TA0011", 15, 100
     ),
     "hidden_sequence": Kind(
         "Check this asset now", _PRIVACY, Focus.TARGET, HIGH, "T1021", "TA0008"

@@ -37,7 +37,8 @@ class Apprentice:
             self._recent.add(finished)
             self._flows += len(finished)
         if self._lesson and self._lesson.done():
-            self._lesson, _ = None, self._lesson.result()
+            self._lesson.result()
+            self._lesson = None
         if not self._lesson and time.monotonic() - self._since > self._every_s:
             self._begin_lesson()
         return self._model

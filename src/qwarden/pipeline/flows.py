@@ -32,7 +32,7 @@ def write_flows(inputs: Inputs, output: StrPath, *, options: ReadOptions | None 
     """Stream the flow table into a .parquet, .csv or .jsonl file."""
     sink_for(output)
     reading = Reading(inputs, options)
-    reading.protect([output], options and options.labels)
+    reading.protect([output], options.labels if options else None)
     write_batches(output, _batches(reading, options))
     return reading.conclude(reading.totals)
 

@@ -118,7 +118,7 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
             kind=kind, vote=kind, score=judgement.score[flagged], flows=1, **amounts
         )
         finished = batch.select(name for name in columns if name in batch)
-        yield Judged(finished, judgement, looks.cast(dict(LOOK), strict=False), clock_ns)
+        yield Judged(finished, judgement, looks.cast(LOOK, strict=False), clock_ns)
 
 
 class _CaptureJudge:

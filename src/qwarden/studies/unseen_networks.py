@@ -36,6 +36,7 @@ DEVELOPMENT = (
     "iot-sentinel",
     "stratosphere",
     "stopddos",
+    "pcapplusplus",
 )
 
 _BUSY_FLOWS = 100

@@ -23,8 +23,8 @@ _SCANNED_PORTS = (21, 22, 23, 25, 53, 80, 135, 139, 443, 445, 1433, 2323, 3389, 
 
 def _crowd(dice: Dice, attacker: int, count: int) -> np.ndarray:
     """The sources of a flood: one host, a botnet, or a forged address for every packet."""
-    hosts = dice.pick([[attacker], dice.public(dice.count(2, 200)), dice.public(count)])
-    return dice.choice(hosts, count, replace=len(hosts) < count)
+    hosts = dice.pick([np.array([attacker]), dice.public(dice.count(2, 200)), dice.public(count)])
+    return hosts if len(hosts) == count else dice.among(hosts, count)
 
 
 def _web_port(dice: Dice) -> int:
@@ -84,13 +84,13 @@ def icmp_flood(dice: Dice, attacker: int, target: int) -> Traffic:
 def http_flood(dice: Dice, attacker: int, target: int) -> Traffic:
     request, response = dice.scale(20, 700), dice.pick([0, *dice.scales(150, 15_000, 5)])
     if dice.chance(0.35):  # request after request, on connections that stay open
-        count, think_s = dice.count(10, 150), dice.scale(0.005, 0.2)
+        count, think_s = dice.count(18, 200), dice.scale(0.005, 0.2)
         calls = Calls(
             dice, dice.paced(count, dice.scale(3, 500)), attacker, target, _web_port(dice)
         )
         return calls.sessions(dice.count(30, 150), request, response, think_s=think_s, spread=0.05)
     count, per_s = dice.count(200, 3000), dice.scale(16, 3000)
-    sources = dice.choice(dice.pick([[attacker], dice.public(dice.count(2, 12))]), count)
+    sources = dice.among(dice.pick([np.array([attacker]), dice.public(dice.count(2, 12))]), count)
     calls = Calls(dice, dice.paced(count, per_s), sources, target, _web_port(dice))
     return calls.sessions(dice.pick([1, 1, 2]), request, response, spread=0.1)
 

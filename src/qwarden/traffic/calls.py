@@ -24,6 +24,7 @@ from qwarden.traffic.traffic import Traffic, merged, unlabelled
 Amounts = Any  # one number for all, or an array with one each
 Ending = Literal["close", "client reset", "server reset", "none"]
 
+_USUAL_ENDINGS: tuple[Ending, ...] = ("close", "close", "close", "close", "client reset", "none")
 _SEGMENT_BYTES = 1448
 _NO_DATA = np.zeros(0, np.uint8)
 
@@ -83,6 +84,7 @@ class Calls:
             turn + dice.uniform(0, spread / 2, len(call))
         )
         answered_s = asked_s + rtt_s[call]
+        ending = ending or _USUAL_ENDINGS[dice.integers(len(_USUAL_ENDINGS))]
         over_s = rtt_s * 2.5 + round_s * rounds + self._each(linger_s)
         return merged(
             [
@@ -91,7 +93,7 @@ class Calls:
                 self._tcp(self.all, rtt_s * 1.005, 0, ACK),
                 *self._segments(call, asked_s, 0, asked),
                 *self._segments(call, answered_s, 1, answered),
-                *self._end(over_s, ending or dice.pick(["close"] * 4 + ["client reset", "none"])),
+                *self._end(over_s, ending),
             ]
         )
 

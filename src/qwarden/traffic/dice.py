@@ -20,7 +20,7 @@ class Dice(np.random.Generator):
         return self.random() < probability
 
     def pick(self, options: Sequence[Option]) -> Option:
-        return options[self.integers(len(options))]
+        return options[int(self.integers(len(options)))]
 
     def scale(self, low: float, high: float) -> float:
         """A size between the bounds, with every order of magnitude as likely as any other."""
@@ -62,10 +62,14 @@ class Dice(np.random.Generator):
         hosts = (host & ~255) + 1 + self.permutation(span + span // 100 + 4)
         return hosts[(hosts != host) & (hosts & 255 != 255)][:count]
 
+    def among(self, options: Any, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+        drawn: np.ndarray = self.choice(options, count, p=weights)
+        return drawn
+
     def popular(self, options: Any, count: int) -> np.ndarray:
         """Draws in which the first options come up most."""
         weights = 1 / np.arange(1, len(options) + 1)
-        return self.choice(options, count, p=weights / weights.sum())
+        return self.among(options, count, weights / weights.sum())
 
     def high_port(self) -> int:
         return int(self.integers(1024, 65536))

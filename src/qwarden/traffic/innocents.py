@@ -76,6 +76,17 @@ def browser(dice: Dice, host: int) -> Traffic:
     )
 
 
+def gallery(dice: Dice, host: int) -> Traffic:
+    """A heavy page, a map or a video: many requests on a few connections to one server."""
+    count = dice.count(4, 12) * dice.pick([1, 1, 1, 2])
+    starts = dice.exponential(dice.scale(0.1, 3), count) + 30 * (np.arange(count) >= 12)
+    calls = Calls(dice, starts, host, _somewhere(dice, host), dice.pick([80, 443]))
+    sizes = dice.scale(200, 1500), dice.scale(300, 60_000)
+    return calls.sessions(
+        dice.scales(2, 80, count), *sizes, think_s=dice.scale(0.003, 0.5), linger_s=5
+    )
+
+
 def nat_gateway(dice: Dice, host: int) -> Traffic:
     """A whole office, or a crawler, behind one address."""
     count = dice.count(500, 6000)
@@ -287,7 +298,7 @@ def diagnostics(dice: Dice, host: int) -> Traffic:
 
 
 INNOCENTS: tuple[Innocent, ...] = (
-    *(browser, nat_gateway, resolver, popular_server, application_server, peer_to_peer),
+    *(browser, gallery, nat_gateway, resolver, popular_server, application_server, peer_to_peer),
     *(latency_survey, monitor, polling_device, stranded_client, discovery, backup),
     *(administrator, open_connections, media, diagnostics),
 )

@@ -43,7 +43,7 @@ def _evidence() -> pl.Expr:
         "udp_flood": either(col("dst_flows") / 100, sent / 500),
         "icmp_flood": either(col("dst_flows") / 100, sent / 300),
         "http_flood": either(
-            both(col("channel_burst") / 30, calls / 80), both(calls / 8, sent / 25)
+            both(col("channel_burst") / 30, calls / 80), both(calls / 17, sent / 25)
         ),
         "reflection": either(col("dst_fan_in") / 10, col("src_fan_out") / 100),
         "port_scan": either(col("pair_ports") / 10, col("dst_ports") / 40),
