@@ -2,7 +2,6 @@
 
 import logging
 import os
-import pickle
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -64,11 +63,14 @@ class Cluster(Executor):
 
     def __init__(self, client: Any) -> None:
         self.client = client
+        self._warned: set[str] = set()
         self.uses_tls: bool = client.scheduler.address.startswith(("tls:", "wss:"))
 
     def share(self, value: Value) -> Value:
+        from distributed.protocol.pickle import dumps, loads
+
         # Not `scatter`: that leaves the only copies on the workers.
-        return cast(Value, self.client.submit(pickle.loads, pickle.dumps(value), pure=False))
+        return cast(Value, self.client.submit(loads, dumps(value), pure=False))
 
     def map(self, function: Callable[..., Value], calls: Calls) -> Iterator[Value]:
         futures = (self.client.submit(_on_worker, function, *call, pure=False) for call in calls)
@@ -88,7 +90,9 @@ class Cluster(Executor):
         except FutureCancelledError:
             raise QwardenError(f"{address}: the connection to the scheduler was lost") from None
         for warning in warnings:
-            log.warning(warning)
+            if warning not in self._warned:
+                self._warned.add(warning)
+                log.warning(warning)
         return value
 
 

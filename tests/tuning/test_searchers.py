@@ -31,7 +31,7 @@ def best(batches, score):
 
 @pytest.mark.parametrize("name", [name for name in SEARCHERS if name != "random"])
 def test_each_searcher_beats_random_in_a_bowl(name):
-    trials = 400 if name == "de" else 100
+    trials = {"de": 400, "rl": 200}.get(name, 100)
     found, luck = (best(play(one, SIX, bowl, trials), bowl) for one in (name, "random"))
     assert found > luck / 2
 

@@ -35,7 +35,7 @@ def run(data: Path, quick: bool) -> list[Findings]:
 
 
 def contenders(level: Level) -> dict[str, Plan]:
-    plans = {}
+    plans: dict[str, Plan] = {}
     for name in ("DNN", "LSTM"):
         preset = PRESETS[f"de-{name.lower()}"]
         plans |= {f"DE-{name}": preset, f"HC-{name}": preset.changed(search="hill")}

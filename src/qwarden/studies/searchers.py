@@ -18,13 +18,13 @@ from qwarden.tuning.searchers.catalog import SEARCHERS
 from qwarden.tuning.trial import Trial
 from qwarden.tuning.tuner import search_settings
 
-_ROWS = 3000
-_POPULATION = 10  # of `de`, which with the usual 20 would have few generations in this budget
+_ROWS = 2000
+_POPULATION = 6  # of `de`, which with the usual 20 would have few generations in this budget
 _TASK = SIX_SETTINGS.changed(sample=1)
 
 
 def run(data: Path, quick: bool) -> list[Findings]:
-    seeds, trials = (2, 12) if quick else (5, 50)
+    seeds, trials = (2, 12) if quick else (5, 30)
     everything = nsl_kdd(data, quick=False).train
     runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in ("defaults", *SEARCHERS)}
     for seed in range(seeds):

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from qwarden.detectors.boosting import goal  # sets up OpenMP, so it comes before XGBoost
+
+# isort: split
 import numpy as np
+import xgboost
 
 from qwarden.detectors.baselines import XgboostSettings
-from qwarden.detectors.boosting import goal, xgboost
 from qwarden.tuning.bench import Bench, grouped_but_for, without
 from qwarden.tuning.space import Candidate
 from qwarden.tuning.trial import Outcome, Terms

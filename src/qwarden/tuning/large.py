@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from qwarden.detectors.boosting import goal, grow  # sets up OpenMP, so it comes before XGBoost
+
+# isort: split
 import numpy as np
+import xgboost
 
 from qwarden.detectors.archive import Arrays
 from qwarden.detectors.baselines import Xgboost
-from qwarden.detectors.boosting import goal, grow, xgboost
 from qwarden.detectors.contract import Examples, Floats
 from qwarden.detectors.fitting import Course, plan_course
 from qwarden.detectors.model import Model

@@ -6,9 +6,10 @@ from typing import Any, Literal, get_args
 
 from qwarden.detectors.fitting import checked_settings
 from qwarden.errors import QwardenError
+from qwarden.features.recipes import recipe_named
 from qwarden.features.sampling import check_fraction
 from qwarden.tables.dataset import Level
-from qwarden.tuning.ranges import Range
+from qwarden.tuning.ranges import Choices, Range
 from qwarden.tuning.search import Budget
 from qwarden.tuning.searchers.catalog import entry_named
 from qwarden.tuning.space import Space
@@ -55,8 +56,13 @@ class Plan:
             raise QwardenError(f"there must be at least 2 folds, or 0 for none, not {self.folds}")
         if self.batch is not None and self.batch < (least := 2 if self.search == "de" else 1):
             raise QwardenError(f"{self.search} needs a batch of at least {least}, not {self.batch}")
-        for method, fixed in self.space().fixed.items():
+        space = self.space()
+        for method, fixed in space.fixed.items():
             checked_settings(method, fixed, self.classes, self.false_alarms, self.seed)
+        for _, name, values in space.dimensions:
+            if name == "preparation" and isinstance(values, Choices):
+                for recipe in values.values:
+                    recipe_named(str(recipe))
         return replace(
             self,
             sample=self.sample or ("auto" if on_sample else 1.0),

@@ -3,10 +3,11 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from qwarden.detectors import thresholds
 from qwarden.errors import QwardenError
 from qwarden.executors import Executor, Local
 from qwarden.progress import Report, progress
@@ -66,7 +67,10 @@ class Search:
         if earlier := len(self._record.earlier):
             log.info(f"Resuming from the {earlier:,} trials in {self._record.path}")
         is_bounded = self._budget.seconds or self._budget.trials
-        with progress("Searching", 1 if is_bounded else None) as self._report:
+        with (
+            _once(thresholds.log),
+            progress("Searching", 1 if is_bounded else None) as self._report,
+        ):
             self._try([space.candidate(space.start)], math.inf)
             if (first := next(iter(self._trials.values()))).status == "failed":
                 raise QwardenError(first.cause)
@@ -130,3 +134,18 @@ class Search:
         elif trial.status == "failed" and trial.number > 1:
             log.warning(f"trial {trial.number} failed: {trial.cause}")
         self._report(min(self._budget.share_spent(self.elapsed, len(self)), 1) or len(self))
+
+
+@contextmanager
+def _once(logger: logging.Logger) -> Iterator[None]:
+    """What is wrong with the rows is the same in every trial, and needs saying only once."""
+    said: dict[str, logging.LogRecord] = {}
+
+    def is_new(record: logging.LogRecord) -> bool:
+        return said.setdefault(record.getMessage(), record) is record
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

@@ -27,7 +27,7 @@ def evolve(space: Space, rng: np.random.Generator, pace: Pace) -> Proposals:
     if size < 2:
         raise QwardenError("differential evolution needs a population of at least 2")
     points = [space.random(rng) for _ in range(size)]
-    scores = yield points
+    scores = yield points.copy()
     leader, record = points[np.argmax(scores)], max(scores)
     leaders, stagnant = [], 0
     for _ in pace.turns():
