@@ -84,6 +84,10 @@ class Judge:
 def judge_stream(stream: Stream, judge: Judge, columns: Sequence[str] = ()) -> Iterator[Judged]:
     """`columns` are wanted of each finished flow, so far as the stream has them."""
     if isinstance(stream, CaptureFlows):
+        if judge.model.detector.reads_packets:
+            from qwarden.images.tap import add_headers
+
+            add_headers(stream)
         return _CaptureJudge(stream, judge, columns).run()
     return _judge_table(stream, judge, columns)
 
