@@ -42,7 +42,9 @@ def sample_batches(
     """The same sample from a stream, given its count of each label. Memory is the sample's."""
     chooser = _Chooser(counts, fraction, seed)
     for batch in batches:
-        yield batch.filter(chooser.choose(batch["label"]))
+        kept = batch.filter(chooser.choose(batch["label"]))
+        # Filtered text still points into its batch's buffers, and would keep them all alive.
+        yield kept.with_columns(pl.col(pl.String) + "")
 
 
 def count_classes(labels: Iterable[pl.Series]) -> Counter[str]:
