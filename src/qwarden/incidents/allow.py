@@ -60,6 +60,12 @@ class AllowList:
         self._flows.setdefault(number, Counter())[case.kind] += case.flows
         return True
 
+    def absorb(self, other: "AllowList") -> None:
+        """Add what a copy of this list has hidden."""
+        self._incidents += other._incidents
+        for number, flows in other._flows.items():
+            self._flows.setdefault(number, Counter()).update(flows)
+
     def hidden(self) -> list[Hidden]:
         return [
             Hidden(row.line, _text(row), self._incidents[number], flows.total(), sorted(flows))

@@ -1,17 +1,20 @@
 """From inputs to verdicts and incidents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from qwarden.detectors.contract import BENIGN
 from qwarden.detectors.model import Model
+from qwarden.executors import executor_for
 from qwarden.files import StrPath
 from qwarden.flows import schema
 from qwarden.flows.stream import CaptureFlows
 from qwarden.incidents.eve import append_alerts
 from qwarden.incidents.overview import Overview
 from qwarden.incidents.result import Scan
+from qwarden.pipeline.apart import Read, capture_files, read_apart, threads_for
 from qwarden.pipeline.bundled import load_model
 from qwarden.pipeline.inputs import Inputs
 from qwarden.pipeline.judging import Judged
@@ -34,9 +37,12 @@ def scan(
     allow: StrPath | None = None,
     home_net: Sequence[str] = (),
     options: ReadOptions | None = None,
+    cluster: str | None = None,
+    jobs: int | None = None,
 ) -> Scan:
     """Judge every flow, group the hostile ones into incidents, and write the outputs named.
 
+    Capture files are scanned on the Dask `cluster` if one is named, or else `jobs` at a time.
     Damage to an input raises `DamagedInputError` once all else is done; its `result` is the scan.
     """
     if verdicts is not None:
@@ -47,20 +53,19 @@ def scan(
     scanner = Scanner(model, allow, home_net)
     for stream in reading.streams:
         model.check_extractor(stream.extractor, stream.name)
-    overviews = {stream: Overview(stream.name) for stream in reading.streams if report is not None}
+    overviews = {stream: Overview(stream.name) for stream in reading.streams}
+    read: Read = _Reader(verdicts is not None, report is not None, _joint_identity(reading.streams))
 
-    def read(stream: Stream) -> Iterator[pl.DataFrame]:
-        columns = _wanted_columns(stream, identity=verdicts is not None, overview=bool(overviews))
-        for judged in scanner.run(stream, columns):
-            if overviews:
-                overviews[stream].add(judged.finished, judged.judgement.verdict != BENIGN)
-            yield (_verdict_rows(judged, stream, reading, model) if verdicts else pl.DataFrame())
-
-    batches = reading.through("Scanning", read)
-    if verdicts is not None:
-        write_batches(verdicts, filter(len, batches))
-    for _ in batches:
-        pass
+    captures = capture_files(reading.streams)
+    threads = jobs or threads_for(captures, verdicts is not None)
+    with executor_for(cluster, threads) as executor:
+        if cluster is not None or threads > 1:
+            read = read_apart(read, captures, scanner, executor)
+        batches = reading.through("Scanning", lambda one: read(one, scanner, overviews[one]))
+        if verdicts is not None:
+            write_batches(verdicts, filter(len, batches))
+        for _ in batches:
+            pass
 
     result = scanner.result([stream.name for stream in reading.streams], reading.totals)
     if eve is not None:
@@ -72,20 +77,43 @@ def scan(
     return reading.conclude(result)
 
 
-def _wanted_columns(stream: Stream, *, identity: bool, overview: bool) -> list[str]:
-    hosts = () if isinstance(stream, CaptureFlows) else ("src_ip", "dst_ip")
-    names = [*(_IDENTITY if identity else ()), *((*Overview.COLUMNS, *hosts) if overview else ())]
-    return list(dict.fromkeys(names))
+def _joint_identity(streams: Sequence[Stream]) -> Mapping[str, pl.DataType] | None:
+    """Several inputs share all columns."""
+    if not streams[1:]:
+        return None
+    return schema.IDENTITY if all(isinstance(one, CaptureFlows) for one in streams) else _IDENTITY
 
 
-def _verdict_rows(judged: Judged, stream: Stream, reading: Reading, model: Model) -> pl.DataFrame:
-    """The flow's identity, where it has one, and its verdict. Several inputs share all columns."""
-    flows, named = judged.finished, model.named(judged.judgement)
-    if not reading.streams[1:]:
-        return pl.DataFrame([*(flows[name] for name in _IDENTITY if name in flows), *named])
-    has_logs = not all(isinstance(one, CaptureFlows) for one in reading.streams)
-    identity = (
-        pl.lit(flows.get_column(name, default=None)).cast(kind).alias(name)
-        for name, kind in (_IDENTITY if has_logs else schema.IDENTITY).items()
-    )
-    return named.select(pl.lit(stream.name).alias("file"), *identity, pl.all())
+@dataclass(frozen=True)
+class _Reader:
+    """Takes one stream through a scanner, and gives the rows of verdicts if they are wanted."""
+
+    wants_verdicts: bool
+    wants_overview: bool
+    joint_identity: Mapping[str, pl.DataType] | None
+
+    def __call__(
+        self, stream: Stream, scanner: Scanner, overview: Overview
+    ) -> Iterator[pl.DataFrame]:
+        for judged in scanner.run(stream, self._columns(stream)):
+            if self.wants_overview:
+                overview.add(judged.finished, judged.judgement.verdict != BENIGN)
+            model = scanner.judge.model
+            yield self._rows(judged, stream, model) if self.wants_verdicts else pl.DataFrame()
+
+    def _columns(self, stream: Stream) -> list[str]:
+        hosts = () if isinstance(stream, CaptureFlows) else ("src_ip", "dst_ip")
+        identity = _IDENTITY if self.wants_verdicts else ()
+        overview = (*Overview.COLUMNS, *hosts) if self.wants_overview else ()
+        return list(dict.fromkeys([*identity, *overview]))
+
+    def _rows(self, judged: Judged, stream: Stream, model: Model) -> pl.DataFrame:
+        """The flow's identity, where it has one, and its verdict."""
+        flows, named = judged.finished, model.named(judged.judgement)
+        if self.joint_identity is None:
+            return pl.DataFrame([*(flows[name] for name in _IDENTITY if name in flows), *named])
+        identity = (
+            pl.lit(flows.get_column(name, default=None)).cast(kind).alias(name)
+            for name, kind in self.joint_identity.items()
+        )
+        return named.select(pl.lit(stream.name).alias("file"), *identity, pl.all())

@@ -1,7 +1,9 @@
 """The middle of `scan` and of `watch`: model, allow-list and grouping."""
 
+import copy
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -50,6 +52,19 @@ class Scanner:
         finally:
             self._keep(self.grouper.finish(), stream)
             self._closed_early += self.grouper.closed_early
+
+    def copy(self) -> Self:
+        """One with counts of its own, and the same model."""
+        return copy.deepcopy(self, {id(self.judge.model): self.judge.model})
+
+    def absorb(self, other: Self) -> None:
+        """Add what a copy has found since it was unused."""
+        self.incidents += other.incidents
+        self.allow.absorb(other.allow)
+        self._familiarity._rows += other._familiarity._rows
+        self._familiarity._outside += other._familiarity._outside
+        self._verdicts += other._verdicts
+        self._closed_early += other._closed_early
 
     def use(self, model: Model) -> None:
         """Go on with an adapted model, which has the same classes and features."""

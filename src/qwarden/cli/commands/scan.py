@@ -49,6 +49,10 @@ def scan(
     active: options.ActiveOption = FLOW_DEFAULTS.active_s,
     max_flows: options.MaxFlowsOption = FLOW_DEFAULTS.max_flows,
     dedupe: options.DedupeOption = False,
+    cluster: options.ClusterOption = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Captures to scan at a time, here.")
+    ] = None,
 ) -> None:
     """Find the incidents in captures, logs or tables."""
     from qwarden.cli.summary import print_scan, show_despite_damage
@@ -68,6 +72,8 @@ def scan(
             allow=allow,
             home_net=home_net or (),
             options=reading,
+            cluster=cluster,
+            jobs=jobs,
         ),
         lambda result: print_json(result.to_json()) if as_json else print_scan(result),
     )
