@@ -156,6 +156,10 @@ def atomic_output(path: StrPath) -> Iterator[Path]:
         scratch.touch(target.stat().st_mode & 0o777 | 0o600 if target.exists() else 0o666)
         yield scratch
         scratch.replace(target)
+    except OSError as error:
+        if error.filename not in (None, str(scratch)) or isinstance(error, BrokenPipeError):
+            raise
+        raise QwardenError(f"{path}: could not be written ({error.strerror or error})") from None
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -1,5 +1,7 @@
 """How qwarden's Numba kernels are compiled, and where the machine code is kept."""
 
+import logging
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,7 +50,16 @@ class _Cache(_FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba would first import its whole compiler, and SciPy: a third of a small scan."""
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            if compiled := self._load_overload(sig, target_context):
+                return compiled
+        _announce_compiling()
+        return None
+
+
+@cache
+def _announce_compiling() -> None:
+    if sys.stderr.isatty():
+        logging.getLogger(__name__).info("compiling for this machine; later runs start at once")
 
 
 def _cached(function: Function, **options: Any) -> Function:

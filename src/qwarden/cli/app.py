@@ -1,5 +1,6 @@
 """The `qwarden` command: finds the commands, and turns failures into one line and a status."""
 
+import gc
 import importlib
 import logging
 import pkgutil
@@ -47,6 +48,7 @@ class _Warnings(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command, and exit: 0 when done, 1 on bad input or failure, 2 on wrong usage."""
+    gc.set_threshold(50_000)  # importing makes many objects and little garbage
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
     logger, handler = logging.getLogger("qwarden"), _Warnings()
