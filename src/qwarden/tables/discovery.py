@@ -178,7 +178,12 @@ def _stream(parts: Sequence[_Opened], dns_logs: Sequence[_Opened], options: Read
 
         if len(captures) > 1 and not any(capture.is_pipe for capture in captures):
             captures.sort(key=_first_packet_ns)  # a shell lists dump10 before dump2
-        return CaptureFlows(captures, options.flows)
+        capture = CaptureFlows(captures, options.flows)
+        if options.headers:
+            from qwarden.images.tap import add_headers
+
+            add_headers(capture)
+        return capture
     tables = [part for part in parts if isinstance(part, StoredTable)]
     if not tables[0].schema.is_log:
         return tables[0]

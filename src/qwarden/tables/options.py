@@ -14,3 +14,4 @@ class ReadOptions:
     labels: StrPath | None = None  # a file of label rules
     merge: bool = False  # the inputs are parts of one capture or log
     flows: FlowSettings = field(default_factory=FlowSettings)
+    headers: bool = False  # a capture's flows come with their packets' headers, for images
