@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -69,6 +70,7 @@ class Input:
         file = io.FileIO(0, closefd=False) if from_stdin else io.FileIO(self.path)
         self.position = 0
         if self.is_pipe and sys.platform == "linux":
+            signal.siginterrupt(signal.SIGINT, True)  # Polars' handler would let a wait go on
             with suppress(OSError):  # a wider pipe means fewer, larger batches
                 fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 1 << 20)
 

@@ -55,6 +55,10 @@ class _Cache(_FunctionCache):  # type: ignore[misc]
         _announce_compiling()
         return None
 
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next run's time
+            super().save_overload(sig, data)
+
 
 @cache
 def _announce_compiling() -> None:

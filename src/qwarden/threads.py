@@ -3,19 +3,22 @@
 import queue
 import threading
 from collections.abc import Generator, Iterable
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from contextlib import closing, suppress
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+
+_WAKE_EVERY_S = 0.2  # Ctrl-C may reach another thread, and is acted on only when this one wakes
 
 
 def ahead(items: Iterable[Item], depth: int = 2) -> Generator[Item, None, None]:
     """The same items and errors in the same order, made up to `depth` before they are wanted."""
-    return cast(Generator[Item, None, None], ahead_or_none(items, depth, None))
+    with closing(ahead_or_none(((item,) for item in items), depth, _WAKE_EVERY_S)) as boxed:
+        yield from (box[0] for box in boxed if box)
 
 
 def ahead_or_none(
-    items: Iterable[Item], depth: int, patience_s: float | None
+    items: Iterable[Item], depth: int, patience_s: float
 ) -> Generator[Item | None, None, None]:
     """The same, with a None whenever no item has come for `patience_s`."""
     made: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue(depth)

@@ -1,7 +1,9 @@
 """A raised case, written up as an incident."""
 
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from itertools import islice
 
 import polars as pl
 
@@ -10,7 +12,7 @@ from qwarden.flows.columns import with_identity
 from qwarden.incidents.case import SAMPLES, Case
 from qwarden.incidents.incident import Flow, HomeNet, Incident
 from qwarden.incidents.kinds import HIGH, kind_named
-from qwarden.incidents.reasons import Explainer
+from qwarden.incidents.reasons import Explainer, Explanation
 
 SAMPLE_COLUMNS = (
     *(
@@ -26,30 +28,63 @@ SAMPLE_COLUMNS = (
     ),
     *("fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes", "state", "dns_name", "row", "score"),
 )
-_EXPLAINED_SAMPLES = 3
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def describe(case: Case, explainer: Explainer, home: HomeNet, input_name: str) -> Incident:
-    lead, others = case.lead, [f for f in case.samples if f["flow"] != case.lead_flow["flow"]]
-    latest_lead = next((f for f in case.samples if f not in others), case.lead_flow)
-    samples = pl.DataFrame([latest_lead, *others][:SAMPLES], infer_schema_length=None)
-    strongest = pl.DataFrame(case.samples[:_EXPLAINED_SAMPLES], infer_schema_length=None)
-    direction = home.direction(lead.attacker, lead.target)
-    if direction:
-        samples = with_identity(samples, ["community_id"])
-    shown = [name for name in SAMPLE_COLUMNS if name in samples and samples[name].count()]
+def describe(
+    cases: Sequence[Case], explainer: Explainer, home: HomeNet, input_name: str
+) -> list[Incident]:
+    """All at once, because most of the cost is the same for one case as for a thousand."""
+    if not cases:
+        return []
+    strongest = [case.samples[0] for case in cases]
+    explanations = explainer.explain(pl.DataFrame(strongest, infer_schema_length=None))
+    directions = [home.direction(case.lead.attacker, case.lead.target) for case in cases]
+    samples = _samples(cases, has_addresses=all(directions))
+    return [
+        _incident(*parts, input_name)
+        for parts in zip(cases, explanations, directions, samples, strict=True)
+    ]
+
+
+def _samples(cases: Sequence[Case], *, has_addresses: bool) -> Iterator[list[Flow]]:
+    """Each case's lead flow, at its latest, and then its most hostile ones."""
+    chosen = []
+    for case in cases:
+        others = [flow for flow in case.samples if flow["flow"] != case.lead_flow["flow"]]
+        lead = next((flow for flow in case.samples if flow not in others), case.lead_flow)
+        chosen.append([lead, *others][:SAMPLES])
+    columns = [name for name in SAMPLE_COLUMNS if name in chosen[0][0]]
+    flows = pl.DataFrame(
+        [flow for some in chosen for flow in some], columns, infer_schema_length=None
+    )
+    flows = with_identity(flows, ["community_id"]) if has_addresses else flows
+    shown = flows.select(name for name in SAMPLE_COLUMNS if name in flows)
+    rows = shown.with_columns(pl.col("score").round(4)).iter_rows(named=True)
+    for some in chosen:
+        own = list(islice(rows, len(some)))
+        known = [name for name in shown.columns if any(flow[name] is not None for flow in own)]
+        yield [{name: flow[name] for name in known} for flow in own]
+
+
+def _incident(
+    case: Case,
+    explanation: Explanation,
+    direction: str | None,
+    samples: list[Flow],
+    input_name: str,
+) -> Incident:
     is_own_host = direction in ("outbound", "internal")  # so one of the user's hosts is hostile
     return Incident(
         id=case.id,
         kind=case.kind,
-        src_ip=lead.attacker,
-        dst_ip=lead.target,
+        src_ip=case.lead.attacker,
+        dst_ip=case.lead.target,
         start=_time(case.start_ns),
         end=_time(case.end_ns),
         flows=case.flows,
         score=round(case.score, 4),
-        reasons=explainer.reasons(strongest),
+        reasons=explanation.reasons,
         severity=max(kind_named(case.kind).severity - is_own_host, HIGH),
         direction=direction,
         packets=case.packets,
@@ -59,7 +94,8 @@ def describe(case: Case, explainer: Explainer, home: HomeNet, input_name: str) -
         ports=case.distinct("target_port"),
         filter=_display_filter(case, case.lead_flow) if direction else None,
         input=input_name,
-        samples=samples.select(shown).with_columns(pl.col("score").round(4)).to_dicts(),
+        samples=samples,
+        picture=explanation.picture,
     )
 
 

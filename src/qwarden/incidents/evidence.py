@@ -11,6 +11,7 @@ import polars as pl
 
 from qwarden.errors import QwardenError
 from qwarden.files import Input, StrPath
+from qwarden.images.layout import HEADERS
 from qwarden.incidents.case import Case
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def append_evidence(path: StrPath, cases: Sequence[Case], columns: Sequence[str]
                 raise QwardenError(f"{path}: not an evidence file; choose another name")
             if os.pread(file.fileno(), 1, size - 1) != b"\n":  # a write was cut short
                 file.write(b"\n")
+        columns = [name for name in columns if name != HEADERS]
         for case in cases:
             flows = [{n: flow[n] for n in columns if n in flow} for flow in case.samples]
             record = {_FORMAT: 1, "incident": case.id, "kind": case.kind, "flows": flows}

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import Any
@@ -44,6 +44,7 @@ class Incident:
     filter: str | None = None  # for Wireshark
     input: str = ""
     samples: list[Flow] = field(default_factory=list)
+    picture: str | None = field(default=None, repr=False)  # a header image, as a data URI
 
     @property
     def title(self) -> str:
@@ -62,7 +63,8 @@ class Incident:
         return (self.end - self.start).total_seconds() if self.start and self.end else None
 
     def to_json(self) -> dict[str, Any]:
-        plain = _with_times_as_text(asdict(self)) | {"technique": self.technique}
+        plain = _with_times_as_text(vars(self)) | {"technique": self.technique}
+        del plain["picture"]
         return plain | {"samples": [_with_times_as_text(flow) for flow in self.samples]}
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,13 @@ from qwarden.features.portable import Feature
 from qwarden.incidents.incident import Flow
 
 _MOST_REASONS = 3
-_ORDERS = 24
+_ORDERS = 32
 _LEAST_PART = 0.1  # of the strongest reason's contribution
+
+
+class Explanation(NamedTuple):
+    reasons: list[str]  # the strongest first
+    picture: str | None = None
 
 
 class Explainer:
@@ -22,36 +28,45 @@ class Explainer:
         is_portable = "portable" in model.preparation.derivations
         self._features = portable.definitions() if is_portable else {}
 
-    def reasons(self, flows: pl.DataFrame) -> list[str]:
-        """For the first of these flows, with the contributions averaged over them all."""
+    def explain(self, flows: pl.DataFrame) -> list[Explanation]:
         x = self._model.prepare(flows)
-        contributions = np.mean([self._contributions(row) for row in x], axis=0)
-        values = (portable.plain_values(flows) if self._features else flows).row(0, named=True)
+        if self._model.detector.reads_packets:
+            from qwarden.detectors.packets.blame import explain_session
+
+            return [Explanation(*explain_session(self._model, session)) for session in x]
+        plain = (portable.plain_values(flows) if self._features else flows).iter_rows(named=True)
+        return [
+            Explanation(self._reasons(row, values)) for row, values in zip(x, plain, strict=True)
+        ]
+
+    def _reasons(self, row: np.ndarray, values: Flow) -> list[str]:
         said: list[tuple[float, str]] = []
-        for column in np.argsort(-contributions, kind="stable"):
-            words = self._words(int(column), x[0], values)
-            if words and (not said or contributions[column] > _LEAST_PART * max(said[0][0], 0)):
-                said.append((contributions[column], words))
-            if len(said) == _MOST_REASONS:
+        for contribution, column in self._contributions(row):
+            if len(said) == _MOST_REASONS or (
+                said and contribution <= _LEAST_PART * max(said[0][0], 0)
+            ):
                 break
+            if words := self._words(column, row, values):
+                said.append((contribution, words))
         return [words for _, words in said]
 
-    def _contributions(self, row: np.ndarray) -> np.ndarray:
-        """Shapley values: turn the usual benign row into this one a feature at a time, in many
-        orders, and credit each feature with the score that it adds."""
-        usual, features = self._model.profile.median, len(row)
-        turns = np.random.default_rng(0).permuted(
-            np.tile(np.arange(features), (_ORDERS, 1)), axis=1
-        )
-        steps = np.where(turns[:, None] < np.arange(features + 1)[:, None], row, usual)
-        scores = self._model.judge_matrix(steps.reshape(-1, features)).score.reshape(_ORDERS, -1)
-        gains: np.ndarray = np.take_along_axis(np.diff(scores), turns, axis=1).mean(axis=0)
-        return gains
+    def _contributions(self, row: np.ndarray) -> list[tuple[float, int]]:
+        """Shapley values, largest first: turn the usual benign row into this one a feature at a
+        time, in many orders, and credit each feature with the score that it adds."""
+        usual = self._model.profile.median
+        columns = np.flatnonzero(row != usual)
+        orders = np.tile(np.arange(len(columns)), (_ORDERS // 2, 1))
+        turns = np.random.default_rng(0).permuted(orders, axis=1)
+        turns = np.vstack([turns, len(columns) - 1 - turns])  # each order, and its reverse
+        steps = np.tile(usual, (_ORDERS, len(columns) + 1, 1))
+        is_changed = turns[:, None] < np.arange(len(columns) + 1)[:, None]
+        steps[..., columns] = np.where(is_changed, row[columns], usual[columns])
+        scores = self._model.judge_matrix(steps.reshape(-1, len(row))).score.reshape(_ORDERS, -1)
+        gains = np.take_along_axis(np.diff(scores), turns, axis=1).mean(axis=0)
+        return sorted(zip(gains.tolist(), columns.tolist(), strict=True), reverse=True)
 
     def _words(self, column: int, row: np.ndarray, values: Flow) -> str | None:
         name, profile = self._names[column], self._model.profile
-        if row[column] == profile.median[column]:
-            return None
         if self._model.preparation.indicators[column]:
             return name.replace("=", " is ", 1) if row[column] else None
         feature = self._features.get(name) or Feature(pl.col(name), f"{name} is {{}}", form=",.6g")

@@ -18,6 +18,8 @@ class Familiarity:
         self._outside = np.zeros(len(model.preparation.names), np.int64)
 
     def observe(self, x: np.ndarray, is_benign: np.ndarray) -> None:
+        if not self._model.preparation.names:  # it reads packets
+            return
         rows, profile = x[::_EVERY][is_benign[::_EVERY]], self._model.profile
         self._rows += len(rows)
         self._outside += ((rows < profile.q01) | (rows > profile.q99)).sum(axis=0)
@@ -43,6 +45,8 @@ class Drift:
         self._moved: list[str] = []
 
     def observe(self, x: np.ndarray, is_benign: np.ndarray) -> None:
+        if not self._names:
+            return
         self._window = np.concatenate([self._window, x[is_benign]])
         if len(self._window) < self.WINDOW_ROWS:
             return

@@ -71,13 +71,13 @@ class Scanner:
         if model is not self.judge.model:
             self.judge.model, self._explainer = model, Explainer(model)
 
-    def describe(self, case: Case, stream: Stream) -> Incident:
-        return describe(case, self._explainer, self._home, stream.name)
+    def describe(self, cases: Sequence[Case], stream: Stream) -> list[Incident]:
+        return describe(cases, self._explainer, self._home, stream.name)
 
     def _keep(self, cases: Iterable[Case], stream: Stream) -> None:
         if shown := [case for case in cases if not self.allow.hides(case)]:
             self.record(shown)
-            self.incidents += [self.describe(case, stream) for case in shown]
+            self.incidents += self.describe(shown, stream)
 
     def result(self, inputs: list[str], totals: Totals) -> Scan:
         warnings = []

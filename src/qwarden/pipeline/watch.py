@@ -172,7 +172,7 @@ class _Watcher:
         ]
         if cases:
             scanner.record(cases)
-        news += [scanner.describe(case, self._stream) for case in cases]
+        news += scanner.describe(cases, self._stream)
         for incident in news:
             self._raised += incident.id not in self._announced
             self._announced[incident.id] = incident.kind
