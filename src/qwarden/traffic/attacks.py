@@ -174,8 +174,6 @@ def brute_force(dice: Dice, attacker: int, target: int) -> Traffic:
     count, workers = dice.count(6, 700), dice.pick([1, 1, 4, 4, 8, 16, 32])
     port = dice.pick([21, 21, 22, 22, 22, 23, dice.pick(LOGIN_PORTS)])
     is_encrypted = port not in (21, 23, 110, 143)
-    if port == 22 and count > 40 and dice.chance(0.4):
-        port = int(dice.integers(200, 60_000))
     rounds, think_s = (
         dice.count(2, 16) if is_encrypted else dice.count(2, 12),
         dice.scale(0.004, 1.5),
@@ -221,7 +219,7 @@ def dns_tunnel(dice: Dice, attacker: int, target: int) -> Traffic:
     count, under = dice.count(30, 1200), b"t." + names.domain(dice)
     alphabet = dice.pick([names.HEX, names.BASE32, names.BASE64, names.RAW])
     src_port = dice.pick([None, dice.high_port(), dice.high_port()])
-    full = dice.count(90 if src_port is None else 35, 230)
+    full = dice.count(90 if src_port is None else 40, 230)
     polling = 0 if src_port is None else dice.pick([0, 0.5, 0.85])
     lengths = np.where(
         dice.random(count) < polling, dice.count(16, 40), dice.around(full, 0.1, count)

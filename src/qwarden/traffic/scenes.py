@@ -25,6 +25,7 @@ COLUMNS = tuple(
 )
 
 _NO_EVIDENCE = 0.7
+_BARE_QUERY_BYTES = 46
 _SMALL_TABLES = 1 << 16
 _ROWS_OF_A_SORT = 24  # in one view of a scene, so that a flood weighs no more than a tunnel
 _PRIVATE_NETWORKS = tuple(map(address, ("10.0.0.0", "172.16.0.0", "192.168.0.0")))
@@ -36,7 +37,10 @@ def _evidence() -> pl.Expr:
     """How far an attack has shown itself by this flow: at 1, a person would call it one."""
     col, sent = pl.col, pl.col("fwd_packets")
     either, both = pl.max_horizontal, pl.min_horizontal
-    calls, beats, query_bytes = col("channel_flows"), col("channel_beats"), col("fwd_bytes") / sent
+    calls, beats = col("channel_flows"), col("channel_beats")
+    is_login = col("dst_port").is_in(portable.LOGIN_PORTS)
+    name_length = col("dns_name_length_mean").fill_null(col("fwd_bytes") / sent - _BARE_QUERY_BYTES)
+    answer_bytes = col("bwd_bytes") / col("bwd_packets").clip(1)
     hosts_needed = pl.when(col("sweep_adjacent_pct") > 65).then(10).otherwise(40)
     signs = {
         "syn_flood": either(col("dst_flows") / 60, sent / 100),
@@ -48,12 +52,16 @@ def _evidence() -> pl.Expr:
         "reflection": either(col("dst_fan_in") / 10, col("src_fan_out") / 100),
         "port_scan": either(col("pair_ports") / 10, col("dst_ports") / 40),
         "host_sweep": col("sweep_hosts") / hosts_needed,
-        "brute_force": calls
-        / pl.when(col("dst_port").is_in(portable.LOGIN_PORTS)).then(3.8).otherwise(25),
+        # On another port, guessing cannot be told from a busy client, so it is not taught at all.
+        "brute_force": both(calls / 3.8, pl.when(is_login).then(1).otherwise(_NO_EVIDENCE)),
         "slow_http": calls / pl.when(col("duration_s") > 2).then(4.5).otherwise(40),
         # Harmless programs poll too, but seldom for so long.
         "c2_beacon": either(beats / 70, both(beats / 25, beats * col("channel_gap_s") / 1200)),
-        "dns_tunnel": either(query_bytes / 140, both(sent / 15, query_bytes / 78), sent / 400),
+        "dns_tunnel": either(
+            name_length / 95,
+            both(sent / 15, name_length / 42),
+            both(sent / 300, answer_bytes / 330),
+        ),
     }
     return pl.coalesce(
         *(pl.when(col("label") == kind).then(sign) for kind, sign in signs.items()), 1
@@ -99,7 +107,7 @@ def _attack(dice: Dice, kind: str, host: int) -> Traffic:
 
 def simulated_scene(dice: Dice) -> Traffic:
     host = _host(dice)
-    if dice.chance(0.4):
+    if dice.chance(0.45):
         return vary.seen_elsewhere(dice, _background(dice, host))
     scene = _attack(dice, dice.pick(KINDS[1:]), host)
     if dice.chance(0.5):
@@ -153,7 +161,10 @@ def _sample(dice: Dice, flows: pl.DataFrame, most: int) -> pl.DataFrame:
     usable = flows.with_columns(label=_taught_label()).drop_nulls("label")
     shuffled = usable[dice.permutation(len(usable))]
     quota = pl.when(pl.col("label") == "benign").then(most).otherwise(2 * most)
-    return shuffled.filter(pl.int_range(pl.len()).over(*sort) < quota).select(*COLUMNS, "label")
+    kept = shuffled.filter(pl.int_range(pl.len()).over(*sort) < quota)
+    # The one long flow in a scene has as much to teach as its many short ones.
+    weight = (_ROWS_OF_A_SORT / pl.len().over(*sort)).clip(1) ** 0.7
+    return kept.select(*COLUMNS, "label", weight=weight.cast(pl.Float32))
 
 
 def _without(flows: pl.DataFrame, *columns: str) -> pl.DataFrame:

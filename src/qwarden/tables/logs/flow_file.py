@@ -4,7 +4,7 @@ import polars as pl
 
 from qwarden.flows import schema as flows
 from qwarden.tables.logs.common import ADDRESSES, COUNTERS, ENDPOINTS
-from qwarden.tables.schema import Schema
+from qwarden.tables.schema import Kind, Schema
 
 
 def _convert(frame: pl.DataFrame) -> pl.DataFrame:
@@ -26,8 +26,8 @@ FLOW_FILE = Schema(
     ),
     further_numbers=r"(fwd|bwd|gap|active|idle)_\w+|subflows|is_fragmented",
     categories=("protocol", "state"),
-    identity=("start", "end", *ENDPOINTS, "community_id", "uid", "dns_name", "source"),
-    kinds=ADDRESSES,
+    identity=("start", "end", *ENDPOINTS, "community_id", "uid", "dns_name", "source", "weight"),
+    kinds=ADDRESSES | {"weight": Kind.NUMBER},
     precision=pl.Float64,
     convert=_convert,
 )
