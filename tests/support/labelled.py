@@ -9,6 +9,8 @@ from qwarden.tables.dataset import Dataset
 BRIEF = {
     "warden": {"episodes": 2, "steps": 128, "trees": 8, "lookout": 8, "novelty": 4},
     "dqn": {"episodes": 3, "learning_rate": 2e-3, "generated": 0, "autoencoder": False},
+    "pg": {"rounds": 3, "width": 16, "horizon": 32, "learning_rate": 0.02},
+    "ppo": {"rounds": 2, "width": 16, "horizon": 32, "learning_rate": 0.005},
     "xgboost": {"rounds": 5},
     "forest": {"trees": 5},
     "adaboost": {"rounds": 10},

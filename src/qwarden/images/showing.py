@@ -21,7 +21,7 @@ def picture(headers: bytes, marked: Collection[int] = (), *, masked: bool = True
 
     It shows the image that holds the first of the `marked` packets, which are tinted.
     """
-    top = min(marked, default=0) // SIDE * SIDE
+    top = next(iter(marked), 0) // SIDE * SIDE
     rows = Images.of([headers], masked=masked).rows[top : top + SIDE]
     shades = 255 * np.sqrt(rows / 255)  # flags and lengths are small numbers
     is_marked = np.isin(top + np.arange(len(rows)), list(marked))

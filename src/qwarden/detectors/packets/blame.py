@@ -6,7 +6,7 @@ import numpy as np
 
 from qwarden.detectors.model import Model
 from qwarden.images.sessions import as_records
-from qwarden.images.showing import packet_words
+from qwarden.images.showing import packet_words, picture
 
 _COALITIONS = 128
 _MOST_NAMED = 3
@@ -17,6 +17,13 @@ class Culprit(NamedTuple):
     packet: int  # its place in the session, from 0
     effect: float  # what it adds to the score
     words: str
+
+
+def explain_session(model: Model, headers: bytes) -> tuple[list[str], str]:
+    """The culprits in words, and the session's picture with them marked."""
+    found, masked = culprits(model, headers), model.training.settings["masked"]
+    marked = [one.packet for one in found]
+    return [one.words for one in found], picture(headers, marked, masked=masked)
 
 
 def culprits(model: Model, headers: bytes) -> list[Culprit]:

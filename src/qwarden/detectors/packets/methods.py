@@ -69,7 +69,8 @@ class PacketCnn(Detector):
         reader = school.train("network", settings.rounds)
         confidence = Confidence.softmax(settings.threshold)
         if rehearsals := _rehearsals(school):
-            confidence = Confidence.fit(rehearsals, learned=settings.confidence == "learned")
+            learned = settings.confidence == "learned"
+            confidence = Confidence.fit(rehearsals, settings.precision, learned=learned)
         arrays = {"bar": np.zeros(1, np.float32)} | grouped(
             reader=reader.to_arrays(),
             territories=_territories(lesson, reader, lesson.training)._asdict(),
@@ -128,7 +129,7 @@ def _rehearsals(school: "School") -> list[Rehearsal]:
 
 def _territories(lesson: Lesson, reader: Reader, rows: Examples) -> Territories:
     rows = _sample(rows, lesson.journal.rng("territories"))
-    return Territories.fit(reader(rows.x).embeddings, rows.y, lesson.classes)
+    return Territories.fit(reader(rows.x), rows.y)
 
 
 def _sample(rows: Examples, rng: np.random.Generator) -> Examples:

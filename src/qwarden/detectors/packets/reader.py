@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     """Of each session: the means over its images, weighted by their packets."""
 
     logits: Floats  # [sessions, classes]
-    embeddings: Floats  # [sessions, hidden]: the dense layer, before its ReLU
+    embeddings: Floats  # the dense layer, and the mean row: it has what training taught to ignore
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,10 @@ class Reader:
         pixels = (images.rows - self.lens.centre) * self.lens.gain
         strip = Strip(pixels, np.arange(len(heights)).repeat(heights), heights)
         features = convolve(self.network.convolutions, strip, apply_exactly)
-        embeddings = apply_exactly(hidden, pool(features, strip, SIDE))
-        logits = apply_exactly(last, np.maximum(embeddings, 0))
+        dense = apply_exactly(hidden, pool(features, strip, SIDE))
+        logits = apply_exactly(last, np.maximum(dense, 0))
+        row_sums = np.add.reduceat(pixels, heights.cumsum() - heights)
+        embeddings = np.hstack([dense, row_sums / heights[:, None]], dtype=np.float32)
 
         firsts = np.flatnonzero(np.diff(images.sessions, prepend=-1))
         shares = (heights / np.bincount(images.sessions, heights)[images.sessions])[:, None]

@@ -29,6 +29,7 @@ class PacketSettings(Settings):
     rehearsals: int = setting(
         2, "Short runs with classes held out, which choose the threshold.", allowed=(0, 100)
     )
+    precision: float = setting(0.9, "What unknown must reach in the rehearsals.", allowed=_SHARE)
     confidence: Literal["learned", "softmax"] = setting(
         "learned", "Learn the confidence in the rehearsals, or not.", choices=("learned", "softmax")
     )
