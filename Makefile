@@ -22,7 +22,7 @@ bench: $(READY)
 # Rebuilds the bundled detector from the public captures.
 QWARDEN_DATA ?= ../shared/data
 CAPTURES := $(QWARDEN_DATA)/captures
-DETECTOR := hidden=96 latent=48 episodes=200 false_alarm_cost=4 trees=0 lookout=0 disguises=0 \
+DETECTOR := hidden=96 latent=48 episodes=200 false_alarm_cost=10 trees=0 lookout=0 disguises=0 \
 	novelty=16 unknown_alarms=0.0002
 detector: $(READY)
 	mkdir -p build

@@ -1,10 +1,12 @@
 from .detectors.model import Model as Model
 from .errors import DamagedInputError as DamagedInputError
 from .errors import QwardenError as QwardenError
+from .features.preparation import Preparation as Preparation
 from .flows.settings import FlowSettings as FlowSettings
 from .incidents.incident import Incident as Incident
 from .incidents.result import Scan as Scan
 from .paths.description import load_network as load_network
+from .pipeline.adapt import adapt as adapt
 from .pipeline.augment import augment as augment
 from .pipeline.bundled import load_model as load_model
 from .pipeline.compare import compare as compare
@@ -21,6 +23,7 @@ from .pipeline.paths import score_paths as score_paths
 from .pipeline.paths import train_policy as train_policy
 from .pipeline.scan import scan as scan
 from .pipeline.train import train as train
+from .pipeline.tune import tune as tune
 from .pipeline.watch import watch as watch
 from .progress import show_progress as show_progress
 from .studies.catalog import reproduce as reproduce

@@ -24,6 +24,10 @@ class Familiarity:
         self._rows += len(rows)
         self._outside += ((rows < profile.q01) | (rows > profile.q99)).sum(axis=0)
 
+    def absorb(self, other: "Familiarity") -> None:
+        self._rows += other._rows
+        self._outside += other._outside
+
     def strange_features(self) -> list[str]:
         strange = np.flatnonzero(self._outside > self._rows / 2)
         if self._rows < self._FEWEST_ROWS or len(strange) < self._FEWEST_FEATURES:

@@ -61,8 +61,7 @@ class Scanner:
         """Add what a copy has found since it was unused."""
         self.incidents += other.incidents
         self.allow.absorb(other.allow)
-        self._familiarity._rows += other._familiarity._rows
-        self._familiarity._outside += other._familiarity._outside
+        self._familiarity.absorb(other._familiarity)
         self._verdicts += other._verdicts
         self._closed_early += other._closed_early
 
