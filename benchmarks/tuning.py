@@ -10,6 +10,7 @@ import time
 import numpy as np
 import xgboost
 
+from benchmarks.captures import built, real_traffic
 from benchmarks.harness import DATA, QWARDEN, ROOT, SCRATCH, peer_python, print_table, run
 from qwarden.detectors.supervised import STEPS
 from qwarden.features.preparation import Preparation
@@ -45,15 +46,24 @@ def de_lstm(data):
 
 
 def rl_xgboost(data):
-    seconds, trials = tuned("--preset", "rl-xgboost", "--sample", 1, "--folds", 0, "--trials", 60)
+    seconds, trials = tuned("--preset", "rl-xgboost", "--sample", 1, "--folds", 0, "--trials", 150)
     features, labels = prepared(stratified(data, 0.3).train, "ruensukont")
-    matrix, sampled = xgboost.QuantileDMatrix(features, labels), trials[5::6]
+    matrix, sampled = xgboost.QuantileDMatrix(features, labels), trials[7::15]
     began = time.perf_counter()
     for trial in sampled:
         goal = {"objective": "multi:softprob", "num_class": int(labels.max()) + 1}
         xgboost.train(goal | {"max_depth": trial["depth"]}, matrix, trial["rounds"])
     peer = (time.perf_counter() - began) * len(trials) / len(sampled)
     return f"rl-xgboost: {len(trials)} states", seconds, "XGBoost", peer
+
+
+def scans_side_by_side():
+    captures = [built(f"apart-{n}.pcap", real_traffic(500_000)) for n in range(4)]
+    seconds = {n: run(QWARDEN, "scan", *captures, "--jobs", n, repeats=3).seconds for n in (1, 2)}
+    print_table(
+        ["Captures at a time", "Scanning four of 500,000 packets"],
+        [[jobs, f"{took:.2f} s"] for jobs, took in seconds.items()],
+    )
 
 
 def main():
@@ -66,6 +76,7 @@ def main():
             for name, ours, peer, theirs in (search(data) for search in (de_lstm, rl_xgboost))
         ),
     )
+    scans_side_by_side()
 
 
 if __name__ == "__main__":
