@@ -11,7 +11,7 @@ import numpy as np
 
 from qwarden.detectors.adapted import Adapted, opinion_of
 from qwarden.detectors.contract import BENIGN, Detector, Floats
-from qwarden.detectors.experience import Experience
+from qwarden.detectors.experience import Experience, as_judged
 from qwarden.detectors.journal import Journal
 from qwarden.detectors.model import Model
 from qwarden.detectors.thresholds import lowest_threshold
@@ -23,7 +23,8 @@ from qwarden.tables import dataset
 
 _RULES = Solitaire(episodes=8)
 _HIDDEN = 64, 32
-_CAUTIONS = 1, 5  # the weight of rehearsed attacks, at the first try and after a failure
+_CAUTIONS = 1, 3  # the weight of rehearsed attacks, at the first try and after a failure
+_FENCE_ROWS = 10_000
 _HELD_OUT = 0.3  # of the usual flows, to set the threshold on
 _MOST_LOSS, _MOST_LOSS_OF_ONE = 0.01, 0.05  # of recall: on average, and of any one kind
 _LOSS_TO_THRESHOLD = 0.002
@@ -38,7 +39,7 @@ class Hand(NamedTuple):
 
 
 _MARKED, _USUAL, _MISJUDGED = Hand(0.2, 5), Hand(0.2, 0), Hand(0.05, 3)
-_ATTACKS, _HARMLESS = Hand(0.4, 0), Hand(0.15, 0)
+_ATTACKS, _HARMLESS, _FENCE = Hand(0.4, 0), Hand(0.15, 0), Hand(0.8, 0)
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,15 @@ class Outcome:
     objection: str | None  # why the model must not be used
 
 
-def teach(model: Model, syllabus: Syllabus, seed: int = 0) -> Outcome:
+def teach(model: Model, syllabus: Syllabus, seed: int = 0, *, afresh: bool = False) -> Outcome:
+    """Start `afresh` if the syllabus replays all earlier lessons. An agent that has learnt to say
+    nothing about some traffic does so with dead units, which can never learn again."""
     journal = Journal(seed)
     usual = syllabus.usual.sample(syllabus.usual.rows, journal.rng("held out"))
     cut = int(_HELD_OUT * usual.rows)
     held_out, studied = usual.take(slice(cut)), usual.take(slice(cut, None))
     for caution in _CAUTIONS:
-        pupil = _pupil(model, syllabus.marked, journal.rng("site agent"))
+        pupil = _pupil(model, syllabus.marked, journal.rng("site agent"), afresh)
         pupil = _practised(pupil, replace(syllabus, usual=studied), caution, Journal(seed))
         pupil = _within_budget(pupil, held_out, syllabus)
         retained = _recalls(model, pupil, syllabus.retained)
@@ -108,9 +111,9 @@ def _amended(model: Model, agent: Network, bar: float = 0) -> Model:
     return replace(model, detector=detector)
 
 
-def _pupil(model: Model, marked: Experience, rng: np.random.Generator) -> Model:
+def _pupil(model: Model, marked: Experience, rng: np.random.Generator, afresh: bool) -> Model:
     """The model with a site agent, which has an action for every class that the marks name."""
-    if isinstance(model.detector, Adapted):
+    if isinstance(model.detector, Adapted) and not afresh:
         *hidden, last = model.detector.agent
     else:
         widths = [len(model.preparation.names), *_HIDDEN, len(model.verdicts)]
@@ -136,6 +139,9 @@ def _practised(pupil: Model, syllabus: Syllabus, caution: float, journal: Journa
         (_ATTACKS._replace(share=_ATTACKS.share * caution), rehearsed.take(~is_harmless)),
         (_HARMLESS, rehearsed.take(is_harmless)),
     ]
+    if caution > 1:
+        cleared = syllabus.marked.joined(usual.take(is_misjudged))
+        hands.append((_FENCE, _fence(first, cleared, rehearsed, journal.rng("fence"))))
     x, verdicts, _ = Experience.joined(*(rows for _, rows in hands))
     weights = np.concatenate([hand.share * rows.even_weights() for hand, rows in hands])
     firmness = np.concatenate([np.full(rows.rows, hand.firmness) for hand, rows in hands])
@@ -150,6 +156,24 @@ def _practised(pupil: Model, syllabus: Syllabus, caution: float, journal: Journa
     seated = _RULES.seat(deck, _site(pupil).agent)
     agent = journal.practise("site agent", seated, _RULES.episodes, play, _weights)
     return _amended(pupil, agent)
+
+
+def _fence(
+    model: Model, site: Experience, rehearsed: Experience, rng: np.random.Generator
+) -> Experience:
+    """False alarms with some features of the attacks that they were taken for, and still flagged.
+
+    Rehearsing these keeps a benign mark to the traffic that is very like it.
+    """
+    cleared = as_judged(model, site.x[site.verdict == dataset.BENIGN]).without([dataset.BENIGN])
+    posts = []
+    for kind in np.intersect1d(cleared.verdict, rehearsed.verdict):
+        own, attack = (
+            rng.choice(rows.x[rows.verdict == kind], _FENCE_ROWS) for rows in (cleared, rehearsed)
+        )
+        is_swapped = rng.random(own.shape) < rng.uniform(0.3, 1, (_FENCE_ROWS, 1))
+        posts.append(as_judged(model, np.where(is_swapped, attack, own)))
+    return Experience.none(model).joined(*posts).without([dataset.BENIGN])
 
 
 def _weights(player: Player) -> Any:

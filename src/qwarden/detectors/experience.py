@@ -60,6 +60,11 @@ class Experience(NamedTuple):
         return 1 / (counts[origins] * len(names))
 
 
+def as_judged(model: Model, x: Floats) -> Experience:
+    verdict = np.array(model.verdicts)[model.judge_matrix(x).verdict]
+    return Experience.of(x, verdict, verdict)
+
+
 def replay_path(model: StrPath) -> Path:
     return Path(f"{model}.replay")
 

@@ -62,10 +62,11 @@ def _normality(lesson: Lesson, settings: UnsupervisedSettings, components: Compo
         components(x), settings.clustering, settings.clusters, lesson.journal.seed
     )
     normality = game.traits(x, lesson.origins, clusters, game.sightings(lesson.flows)).normality
-    log.info(
-        f"{(normality <= 0.5).mean():.0%} of the rows look abnormal, and the false-alarm ceiling "
-        "holds for the rest; if all are benign, say so with --set clean=true"
-    )
+    if lesson.journal.path is not None:  # a model to keep, and not one of a comparison's many
+        log.info(
+            f"{(normality <= 0.5).mean():.0%} of the rows look abnormal, and the false-alarm "
+            "ceiling holds for the rest; if all are benign, say so with --set clean=true"
+        )
     return normality
 
 

@@ -103,10 +103,10 @@ def adapt(
         site = syllabus.sort_out(survey, verdicts, clean=clean)
         site = syllabus.with_second_thoughts(site, replay, verdicts)
         _check_taught(site, replay, marks, survey)
-        replay = syllabus.remembered(replay, site, rng)
+        has_past, replay = replay.rows > 0, syllabus.remembered(replay, site, rng)
         budget = _default_budget(model) if false_alarms is None else false_alarms
         lessons = syllabus.syllabus(model, site, replay, _known(model, retain), budget, rng)
-        outcome = teach(model, lessons, seed)
+        outcome = teach(model, lessons, seed, afresh=has_past)
     changes = summarise(survey, site, outcome, budget, meter.energy)
     if outcome.objection:
         raise RefusedError(outcome.objection, changes)

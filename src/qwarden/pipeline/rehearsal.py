@@ -9,7 +9,7 @@ import platformdirs
 import polars as pl
 
 from qwarden.detectors.contract import Floats
-from qwarden.detectors.experience import Experience
+from qwarden.detectors.experience import Experience, as_judged
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
 from qwarden.games.normality import counterfeits
@@ -22,6 +22,7 @@ from qwarden.traffic.dice import Dice
 _SCENES = 600
 _SEED = 1_000_003  # far from the seeds that people train with
 _ROWS = 20_000
+_SURE = 0.85
 
 
 def simulated(model: Model) -> tuple[Experience, Experience]:
@@ -58,9 +59,10 @@ def recalled(model: Model, labelled: pl.DataFrame) -> Experience:
     return rows.take((rows.verdict == BENIGN) == (rows.origin == BENIGN))
 
 
-def as_judged(model: Model, x: Floats) -> Experience:
-    verdict = np.array(model.verdicts)[model.judge_matrix(x).verdict]
-    return Experience.of(x, verdict, verdict)
+def surely_judged(model: Model, x: Floats) -> Experience:
+    """With no label behind it, a verdict that only just passed the threshold proves nothing."""
+    score = model.judge_matrix(x).score
+    return as_judged(model, x[(score < 0.5) | (score >= _SURE)])
 
 
 def halves(rows: Experience, rng: np.random.Generator) -> tuple[Experience, Experience]:
@@ -75,4 +77,4 @@ def imagined(model: Model, site: Floats, rng: np.random.Generator) -> Experience
     x = counterfeits(site, origins, _ROWS, rng)
     is_stretched = (rng.random(x.shape) < 0.1) & ~model.preparation.indicators
     x = np.where(is_stretched, rng.uniform(model.profile.lowest, model.profile.highest, x.shape), x)
-    return as_judged(model, x.astype(np.float32))
+    return surely_judged(model, x.astype(np.float32))

@@ -9,7 +9,7 @@ import polars as pl
 
 from qwarden.detectors.adaptation import Syllabus, flagged, original
 from qwarden.detectors.contract import Floats
-from qwarden.detectors.experience import USUAL, Experience
+from qwarden.detectors.experience import USUAL, Experience, as_judged
 from qwarden.detectors.habits import habitual
 from qwarden.detectors.model import UNKNOWN_NAME, Model
 from qwarden.flows.schema import EXTRACTOR
@@ -58,7 +58,7 @@ def sort_out(survey: Survey, marks: Mapping[str, str], *, clean: bool) -> Site:
     ]
     suspect = _experience(model, standing, [one.kind for one in standing])
     if len(x) and sightings(flows) is None:  # with no hosts, an incident is only a verdict's rows
-        suspect = rehearsal.as_judged(model, x[~is_usual])
+        suspect = rehearsal.surely_judged(model, x[~is_usual])
         suspect = suspect.without([BENIGN, *disputed])
     return Site(taught, Experience.of(x[is_usual], BENIGN, USUAL), suspect)
 
@@ -150,7 +150,7 @@ def syllabus(
         Experience.of(earlier.x, earlier.verdict, MARKED_EARLIER),
     )
     held = suspect.take(flagged(first, suspect.x))
-    held = Experience.of(held.x, rehearsal.as_judged(first, held.x).verdict, UNMARKED)
+    held = Experience.of(held.x, as_judged(first, held.x).verdict, UNMARKED)
     return Syllabus(
         marked,
         replay.take(is_usual),

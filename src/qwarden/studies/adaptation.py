@@ -34,7 +34,7 @@ SITES = {
     "iot-sentinel": ("pisa", "sanders", "doup123", "ggyggy666", "stratosphere", "stopddos"),
     "ntop": ("cic", "esnet", "ndsec1", "csirt-mu", "yellowfederica", "ddosdb-booter", "kihy"),
 }
-TAUGHT = ("reflection", "dns_tunnel", "brute_force", "port_scan", "c2_beacon")  # in this order
+TAUGHT = ("dns_tunnel", "reflection", "brute_force", "port_scan", "c2_beacon")  # in this order
 
 _MARKS, _CAPTURES_MARKED = 20, 3
 _FLOWS_OF_A_CAPTURE = 1500
@@ -112,8 +112,8 @@ def _new_classes(flows: Dataset, labels: Path) -> list[Findings]:
     of_first_lesson = later.filter(label == TAUGHT[0])
 
     def kept(model: Model) -> list[str]:
-        shares = _recall(model, known), _recall(model, of_first_lesson, named=True)
-        return [f"{x:.1%}" for x in (*shares, (model.judge(benign)["verdict"] != BENIGN).mean())]
+        shares = _recall(model, known), _recall(model, of_first_lesson)
+        return [f"{x:.2%}" for x in (*shares, (model.judge(benign)["verdict"] != BENIGN).mean())]
 
     model, forgetful, replay = first, first, None
     learnt, remembered = [], [["None", *kept(first) * 2]]
@@ -133,7 +133,7 @@ def _new_classes(flows: Dataset, labels: Path) -> list[Findings]:
         forgetful = _without_replay(forgetful, captures, labels)
         remembered.append([kind, *kept(model), *kept(forgetful)])
 
-    measures = ["Original classes caught", f"{TAUGHT[0]} named", "Benign flagged"]
+    measures = ["Original classes caught", f"{TAUGHT[0]} caught", "Benign flagged"]
     return [
         Findings(
             "Teaching a class that the model never met",
