@@ -37,7 +37,7 @@ class Adapted(Detector):
         is_unknown = attack == self._actions - 1
         resembles = np.where(first.nearest > 0, first.nearest, likeliest_attack(odds[:-1])[0])
         verdict = np.where(is_unknown, np.int32(UNKNOWN), attack)
-        return verdict, np.where(is_unknown, resembles, attack), lead / 2
+        return verdict, np.where(is_unknown, resembles, attack), lead / np.float32(2)
 
     def judge(self, x: Floats) -> Judgement:
         verdict, nearest, lead = self.leads(x)

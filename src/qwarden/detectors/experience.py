@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qwarden.detectors.archive import read_archive, write_archive
+from qwarden.detectors.archive import Arrays, read_archive, write_archive
 from qwarden.detectors.contract import Floats, require
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
@@ -71,7 +71,7 @@ def replay_path(model: StrPath) -> Path:
 
 def write_replay(path: StrPath, replay: Experience, model: Model) -> None:
     description: dict[str, Any] = {"features": _fingerprint(model)}
-    arrays = {"x": replay.x}
+    arrays: Arrays = {"x": replay.x}
     for column in _NAMED:
         names, arrays[column] = np.unique(getattr(replay, column), return_inverse=True)
         description[column] = names.tolist()

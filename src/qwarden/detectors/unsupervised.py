@@ -62,7 +62,7 @@ class ClusterScore:
         return odds
 
 
-def tamed(surprise: Floats, origin: float) -> Floats:
+def tamed(surprise: Floats, origin: float | np.float32) -> Floats:
     logarithm: Floats = np.log(np.nan_to_num(surprise - origin, nan=np.inf).clip(1, 1e30))
     return logarithm
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from qwarden.detectors.adaptation import Syllabus, teach
+from qwarden.detectors.adaptation import Syllabus, flagged, teach
 from qwarden.detectors.experience import Experience
 from qwarden.detectors.fitting import fit
 from qwarden.detectors.model import Model
@@ -34,6 +34,7 @@ SITES = {
     "iot-sentinel": ("pisa", "sanders", "doup123", "ggyggy666", "stratosphere", "stopddos"),
     "ntop": ("cic", "esnet", "ndsec1", "csirt-mu", "yellowfederica", "ddosdb-booter", "kihy"),
 }
+METHODS = ("warden", "xgboost")
 TAUGHT = ("dns_tunnel", "reflection", "brute_force", "port_scan", "c2_beacon")  # in this order
 
 _MARKS, _CAPTURES_MARKED = 20, 3
@@ -44,8 +45,8 @@ def run(data: Path, quick: bool) -> list[Findings]:
     (labels, *_) = locate(data, "labels.csv", "nobody: it holds your label rules for the captures")
     flows = _labelled_flows(labels)
     sites = list(SITES)[:1] if quick else SITES
-    rows = [row for site in sites for row in _site(flows, site)]
-    header = ["Site", "Adapted", "Later false incidents", "Flows flagged", "Recall"]
+    rows = [row for site in sites for method in METHODS for row in _site(flows, site, method)]
+    header = ["Site", "Model", "Adapted", "Later false incidents", "Flows flagged", "Recall"]
     note = (
         "Every other capture of a held-out source is scanned and marked, and the rest count as "
         "later. Recall is the mean over attack captures from sources held out too. One seed."
@@ -71,9 +72,9 @@ def _recall(model: Model, flows: pl.DataFrame, *, named: bool = False) -> float:
     return float(hits.group_by("file").mean()["hit"].to_numpy().mean())
 
 
-def _site(flows: Dataset, site: str) -> Iterator[list[str]]:
+def _site(flows: Dataset, site: str, method: str) -> Iterator[list[str]]:
     is_held, is_benign = pl.col("source").is_in([site, *SITES[site]]), pl.col("label") == BENIGN
-    model = fit(flows.with_frame(flows.frame.remove(is_held)))
+    model = fit(flows.with_frame(flows.frame.remove(is_held)), method)
     attacks = flows.frame.filter(is_held, ~is_benign)
     captures = _files(flows.frame.filter(is_benign, source=site))
     earlier, later = captures[::2], captures[1::2]
@@ -81,7 +82,7 @@ def _site(flows: Dataset, site: str) -> Iterator[list[str]]:
     def row(how: str, model: Model) -> list[str]:
         found = scan(later, model=model)
         shares = found.flagged / found.flows, _recall(model, attacks)
-        return [site, how, str(len(found.incidents)), *(f"{x:.2%}" for x in shares)]
+        return [site, method, how, str(len(found.incidents)), *(f"{x:.2%}" for x in shares)]
 
     yield row("no", model)
     marked = most_instructive(scan(earlier, model=model).incidents)[:_MARKS]
@@ -96,7 +97,7 @@ def _site(flows: Dataset, site: str) -> Iterator[list[str]]:
             try:
                 yield row(how, adapt(earlier, model=model, **options).model)
             except RefusedError:
-                yield [site, how, "refused", "", ""]
+                yield [site, method, how, "refused", "", ""]
 
 
 def _new_classes(flows: Dataset, labels: Path) -> list[Findings]:
@@ -113,7 +114,7 @@ def _new_classes(flows: Dataset, labels: Path) -> list[Findings]:
 
     def kept(model: Model) -> list[str]:
         shares = _recall(model, known), _recall(model, of_first_lesson)
-        return [f"{x:.2%}" for x in (*shares, (model.judge(benign)["verdict"] != BENIGN).mean())]
+        return [f"{x:.2%}" for x in (*shares, flagged(model, model.prepare(benign)).mean())]
 
     model, forgetful, replay = first, first, None
     learnt, remembered = [], [["None", *kept(first) * 2]]
