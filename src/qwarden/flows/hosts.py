@@ -65,7 +65,7 @@ _TALLY = np.dtype(
         ("gap_s", "f4"),
         ("jitter_s", "f4"),
         ("adjacent", "f4"),
-        ("last_network", "u4"),
+        ("last_target", "u4"),
     ],
     align=True,
 )
@@ -193,10 +193,10 @@ def _start(hosts: Hosts, keys: np.ndarray, flow: Record) -> None:
 
     sweep = _tally(hosts, keys[_SWEEP], now_ns)
     _count(sweep, now_ns)
-    network = np.uint32(flow.dst_low >> np.uint64(8))
+    target = np.uint32(flow.dst_low)
     sweep.hosts += new_channel
-    sweep.adjacent += new_channel * (network == sweep.last_network)
-    sweep.last_network = network
+    sweep.adjacent += new_channel * (0 < target ^ sweep.last_target < 256)
+    sweep.last_target = target
 
     src = _tally(hosts, keys[_SRC], now_ns)
     _count(src, now_ns)

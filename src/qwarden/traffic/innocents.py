@@ -204,6 +204,26 @@ def polling_device(dice: Dice, host: int) -> Traffic:
     )
 
 
+def heartbeat(dice: Dice, host: int) -> Traffic:
+    """A timer that runs all day: announcements, time, name look-ups, or a check on a neighbour."""
+    count, period_s = dice.count(60, 1000), dice.scale(1, 300)
+    starts = np.repeat(dice.beats(count, period_s, dice.pick([0.001, 0.1])), dice.pick([1, 1, 2]))
+    port, size = dice.pick(list(_GROUPS)), dice.scale(30, 500)
+    announce = Calls(
+        dice, starts, host, address(_GROUPS[port]), port, dice.pick([None, None, port])
+    )
+    ask = Calls(dice, starts, host, _somewhere(dice, host), dice.pick([123, 53, 161, 3478]))
+    ping = Calls(dice, starts * (1 + 130 / period_s), host, _somewhere(dice, host), 0, 8)
+    check = Calls(dice, starts, host, dice.near(host), dice.pick([80, 443, 3128, dice.high_port()]))
+    plays: list[Callable[[], Traffic]] = [
+        lambda: announce.datagrams(dice.count(1, 12), size, gap_s=0.1, answered=0),
+        lambda: ask.datagrams(1, 48, 48 + size / 4, answered=dice.pick([0, 1, 1])),
+        lambda: ping.datagrams(dice.count(1, 4), 56, 56, protocol=ICMP),
+        lambda: check.sessions(dice.count(1, 3), size, dice.scale(30, 20_000), spread=0.05),
+    ]
+    return dice.pick(plays)()
+
+
 def stranded_client(dice: Dice, host: int) -> Traffic:
     """Keeps trying a service that is down, or a network that is."""
     count = dice.count(3, 150)
@@ -299,6 +319,6 @@ def diagnostics(dice: Dice, host: int) -> Traffic:
 
 INNOCENTS: tuple[Innocent, ...] = (
     *(browser, gallery, nat_gateway, resolver, popular_server, application_server, peer_to_peer),
-    *(latency_survey, monitor, polling_device, stranded_client, discovery, backup),
+    *(latency_survey, monitor, polling_device, heartbeat, stranded_client, discovery, backup),
     *(administrator, open_connections, media, diagnostics),
 )
