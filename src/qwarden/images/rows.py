@@ -1,5 +1,7 @@
 """From a decoded packet to its row. No byte of payload ever enters one."""
 
+from typing import Any
+
 import numpy as np
 
 from qwarden.capture.layers import IPV4, IPV6
@@ -34,7 +36,7 @@ def write_row(data: np.ndarray, packet: Record, row: np.ndarray) -> None:
     """A plain IPv4 frame gives its own header bytes. Options are left out; the rest is zero."""
     for at in range(SIDE):
         row[at] = 0
-    is_ipv4, network_at = packet.src_high == IPV4_HIGH, np.int64(packet.network_at)
+    is_ipv4, network_at = packet.src_high == IPV4_HIGH, _signed(packet.network_at)
     _put(row, ETHERTYPE, 2, IPV4 if is_ipv4 else IPV6)
     # A later fragment may have waited for the first, and its bytes may be gone.
     if packet.fragment == LATER_FRAGMENT:
@@ -47,9 +49,9 @@ def write_row(data: np.ndarray, packet: Record, row: np.ndarray) -> None:
     else:
         _write_as_ipv4(packet, 6, row)
         row[SERVICE] = big_endian(data, network_at, 2) >> 4 & 0xFF
-    transport_at = np.int64(packet.transport_at)
-    captured = np.int64(packet.end_at) - transport_at
-    size = min(np.int64(packet.header_bytes), captured, SIDE - TRANSPORT)
+    transport_at = _signed(packet.transport_at)
+    captured = _signed(packet.end_at) - transport_at
+    size = min(_signed(packet.header_bytes), captured, SIDE - TRANSPORT)
     _copy(data, transport_at, size, row, TRANSPORT)
 
 
@@ -68,12 +70,18 @@ def _write_link_addresses(data: np.ndarray, network_at: int, row: np.ndarray) ->
 def _write_as_ipv4(packet: Record, version: int, row: np.ndarray) -> None:
     """Each field where IPv4 has it. An IPv6 address gives its last four bytes."""
     row[VERSION] = version << 4 | 5
-    _put(row, LENGTH, 2, min(np.int64(packet.ip_bytes), 0xFFFF))
+    _put(row, LENGTH, 2, min(_signed(packet.ip_bytes), 0xFFFF))
     if packet.fragment:
         _put(row, FRAGMENT, 2, _MORE_FRAGMENTS if packet.fragment == FIRST_FRAGMENT else 1)
     row[TTL], row[PROTOCOL] = packet.ttl, packet.protocol
-    _put(row, SOURCE, 4, np.int64(packet.src_low))
-    _put(row, DESTINATION, 4, np.int64(packet.dst_low))
+    _put(row, SOURCE, 4, _signed(packet.src_low))
+    _put(row, DESTINATION, 4, _signed(packet.dst_low))
+
+
+@inlined
+def _signed(field: Any) -> Any:
+    """Records hold unsigned numbers, whose differences would wrap."""
+    return np.int64(field)
 
 
 @inlined

@@ -75,6 +75,8 @@ def convolve(convolutions: Network, strip: Strip, apply: Apply = _product) -> Ar
 
 def pool(features: Array, strip: Strip, side: int) -> Array:
     """The highest of each feature, and its average over all `side` rows of an image."""
+    highest: Array
+    total: Array
     if isinstance(features, np.ndarray):
         starts = np.cumsum(strip.heights) - strip.heights
         highest, total = (how.reduceat(features, starts) for how in (np.maximum, np.add))

@@ -82,7 +82,8 @@ class Trained(NamedTuple):
     def act(self, observation: Any, rng: np.random.Generator) -> int:
         """An action drawn from the policy."""
         state, uniform = self.agent.state(observation)[None], rng.random(1, np.float32)
-        return self.agent.first_action + self.agent.choose(self.weights, state, uniform)[0].item()
+        actions, *_ = self.agent.choose(self.weights, state, uniform)
+        return self.agent.first_action + int(actions.item())
 
 
 def returns_of(

@@ -104,8 +104,8 @@ def open_school(lesson: Lesson, settings: PacketSettings) -> School:
 
 def new_lens(rows: Examples, settings: PacketSettings, rng: np.random.Generator) -> Lens:
     """Flags and lengths differ by a few 255ths, which a network is slow to see unless scaled."""
-    centre, spread = np.zeros(SIDE, np.float32), np.full(SIDE, 255, np.float32)
-    lens = Lens(settings.masked, settings.one_way, centre, 1 / spread)
+    centre, gain = np.zeros(SIDE, np.float32), np.full(SIDE, 1 / 255, np.float32)
+    lens = Lens(settings.masked, settings.one_way, centre, gain)
     if not settings.standardised:
         return lens
     images = lens.images(rows.x[rows.draw(rng, _SAMPLED_SESSIONS)])
