@@ -31,4 +31,5 @@ def rarity_of(evidence: Floats, scale: Floats) -> Floats:
     >>> np.exp(-rarity_of(np.array([-5.0, 90.0, 99.0]), scale)).astype(float).round(2).tolist()
     [1.0, 0.1, 0.01]
     """
-    return np.interp(evidence, scale[0], scale[1]).astype(np.float32)
+    rarity: Floats = np.interp(evidence, scale[0], scale[1]).astype(np.float32)
+    return rarity

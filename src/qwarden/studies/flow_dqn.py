@@ -44,13 +44,11 @@ def run(data: Path, quick: bool) -> list[Findings]:
     split = nsl_kdd(data, quick)
     if quick:
         return [thesis_labels(split, _agents(episodes=20, gan_rounds=6), seeds=1)]
-    sample = cic_ddos2019(data)
     return [
         thesis_labels(split, _agents(), seeds=5),
         thesis_labels(split, _baselines(), seeds=1),
-        usual_labels(split, seeds=3),
-        ddos(sample, _agents(**_FOR_DDOS), seeds=3),
-        ddos(sample, _baselines(), seeds=1),
+        usual_labels(split, seeds=1),
+        ddos(cic_ddos2019(data), _agents(**_FOR_DDOS) | _baselines(), seeds=1),
     ]
 
 

@@ -29,4 +29,5 @@ def findings(title: str, comparison: Comparison, measures: Sequence[str], note: 
     """A row for each contender."""
     header = ["", *(MEASURES[measure].title for measure in measures)]
     rows = [[name, *(comparison.cell(name, m) for m in measures)] for name in comparison.runs]
-    return Findings(title, header, rows, f"{comparison.protocol}; 95% intervals. {note}".strip())
+    intervals = "; 95% intervals" if any(len(runs) > 1 for runs in comparison.runs.values()) else ""
+    return Findings(title, header, rows, f"{comparison.protocol}{intervals}. {note}".strip())

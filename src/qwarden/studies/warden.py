@@ -55,10 +55,11 @@ class OtherSet(NamedTuple):
     pattern: str
     publisher: str
     level: Level = "label"
+    folds: int = 3
 
 
 _OTHER_SETS = (
-    OtherSet("CIC-IDS2017 as published", "ml-csv_stratified_10labels*", CIC),
+    OtherSet("CIC-IDS2017 as published", "ml-csv_stratified_10labels*", CIC, folds=5),
     OtherSet("CIC-IDS2017 corrected", "cic-ids2017-improved", "Liu et al. 2022"),
     OtherSet("CIC-DDoS2019", "*-training.parquet", CIC),
     OtherSet("KDD-99, 10%", "kddcup.data_10_percent*", "the UCI KDD Archive", "family"),
@@ -71,12 +72,12 @@ _OTHER_SETS = (
 def run(data: Path, quick: bool) -> list[Findings]:
     split = nsl_kdd(data, quick)
     if quick:
-        return [*headline(split, seeds=1), other_sets(data, _OTHER_SETS[:1], folds=2)]
+        return [*headline(split, seeds=1), other_sets(data, _OTHER_SETS[:1])]
     return [
         held_out_types(split.train),
         *headline(split, seeds=5),
-        ablation(split, seeds=3),
-        other_sets(data, _OTHER_SETS, folds=5),
+        ablation(split, seeds=1),
+        other_sets(data, _OTHER_SETS),
     ]
 
 
@@ -139,21 +140,22 @@ def ablation(split: Split, seeds: int) -> Findings:
     return findings("What each part adds", comparison, _MEASURES, "")
 
 
-def other_sets(data: Path, sets: tuple[OtherSet, ...], folds: int) -> Findings:
+def other_sets(data: Path, sets: tuple[OtherSet, ...]) -> Findings:
     rows = []
     for one in sets:
         distinct = load_dataset(locate(data, one.pattern, one.publisher)).distinct()
-        by_fold = [_one_fold(split, one.level) for split in k_fold(distinct, folds)]
+        by_fold = [_one_fold(split, one.level) for split in k_fold(distinct, one.folds)]
         comparison = Comparison("", {name: [fold[name] for fold in by_fold] for name in by_fold[0]})
         leads = [f"{comparison.lead(name):+.3f}" for name in ("off", "by verdict", "by nearest")]
         peer, spent = (
             comparison.cell(PEER, "macro_f1"),
             comparison.cell("by nearest", "false_alarm_rate"),
         )
-        rows.append([one.name, f"{len(distinct):,}", peer, *leads, spent])
+        rows.append([one.name, f"{len(distinct):,}", str(one.folds), peer, *leads, spent])
     header = [
         "Set",
         "Rows",
+        "Folds",
         "XGBoost",
         "Novelty off",
         "On, by verdict",
@@ -161,7 +163,7 @@ def other_sets(data: Path, sets: tuple[OtherSet, ...], folds: int) -> Findings:
         "False alarms",
     ]
     note = (
-        f"Samples, without repeated rows; {folds} folds; paired 95% intervals. Off is "
+        "Samples, without repeated rows; paired 95% intervals. Off is "
         "unknown=false. By verdict, `unknown` is wrong for every row; by nearest, it is an answer."
     )
     return Findings(
