@@ -60,7 +60,8 @@ class Dice(np.random.Generator):
         """Other hosts of the same network."""
         span = 2 * max(count, 100)
         hosts = (host & ~255) + 1 + self.permutation(span + span // 100 + 4)
-        return hosts[(hosts != host) & (hosts & 255 != 255)][:count]
+        others: np.ndarray = hosts[(hosts != host) & (hosts & 255 != 255)]
+        return others[:count]
 
     def among(self, options: Any, count: int, weights: np.ndarray | None = None) -> np.ndarray:
         drawn: np.ndarray = self.choice(options, count, p=weights)
