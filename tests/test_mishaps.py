@@ -1,7 +1,6 @@
 """A full disk, a closed pipe, Ctrl-C and kill -9: no traceback, and nothing written is lost."""
 
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +9,8 @@ import pytest
 from support.scenes import port_scan, syn_flood, written
 
 QWARDEN = [sys.executable, "-m", "qwarden"]
+_LIMITED = "import resource as r, runpy; r.setrlimit(r.RLIMIT_FSIZE, (600, 600)); "
+WITH_LITTLE_ROOM = [sys.executable, "-Bc", _LIMITED + "runpy.run_module('qwarden')"]
 PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
 
@@ -34,15 +35,11 @@ def capture(tmp_path_factory):
     ],
 )
 def test_a_full_disk(tmp_path, capture, command):
-    def fill_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
-
     output = tmp_path / command.split()[-1]
     output.write_text("earlier\n")
     done = subprocess.run(
-        [*QWARDEN, *command.split(), capture],
+        [*WITH_LITTLE_ROOM, *command.split(), capture],
         cwd=tmp_path,
-        preexec_fn=fill_disk,
         **PIPES,
         text=True,
     )

@@ -6,6 +6,7 @@ from .flows.settings import FlowSettings as FlowSettings
 from .incidents.incident import Incident as Incident
 from .incidents.result import Scan as Scan
 from .paths.description import load_network as load_network
+from .pipeline.adapt import RefusedError as RefusedError
 from .pipeline.adapt import adapt as adapt
 from .pipeline.augment import augment as augment
 from .pipeline.bundled import load_model as load_model

@@ -71,7 +71,7 @@ def _cached(function: Function, **options: Any) -> Function:
     config: Any = numba.config
     configured = config.CACHE_DIR
     home = Path(configured or platformdirs.user_cache_dir("qwarden"))
-    config.CACHE_DIR = str(home / _stamp(Path(function.__code__.co_filename).parent))
+    config.CACHE_DIR = str(home / code_stamp(Path(function.__code__.co_filename).parent))
     with suppress(RuntimeError):  # nowhere is writable, so every run compiles
         compiled._cache = _Cache(function)
     config.CACHE_DIR = configured
@@ -79,7 +79,7 @@ def _cached(function: Function, **options: Any) -> Function:
 
 
 @cache
-def _stamp(package: Path) -> str:
+def code_stamp(package: Path) -> str:
     """Name a version of the code. Numba would miss a change in a file that a kernel calls into."""
     folders = sorted({package, *(_ROOT / name for name in _SHARED_PACKAGES)})
     sources = (path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))

@@ -71,7 +71,7 @@ def test_a_victims_replies_belong_to_the_attack():
 
 def test_what_follows_a_scan_is_an_incident_of_its_own():
     cases = grouped(
-        looks("port_scan", 100, dst_port=int), looks("brute_force", 20, at_s=30, dst_port=0)
+        looks("port_scan", 100, dst_port=int), looks("brute_force", 20, at_s=0.9, packets=25)
     )
     assert sizes(cases) == [("brute_force", 20), ("port_scan", 100)]
 

@@ -6,7 +6,7 @@ import sys
 
 import polars as pl
 import pytest
-from support import frames
+from support import frames, labelled
 from support.scenes import (
     DESK,
     SCANNER,
@@ -256,3 +256,11 @@ def test_the_demo_finds_its_five_attacks_and_says_that_they_are_simulated(cli, t
         "SYN flood",
     ]
     assert (status, "simulated" in out, (tmp_path / "report.html").exists()) == (0, True, True)
+
+
+def test_reasons_quote_a_users_own_column_though_it_is_called_packets():
+    model = qwarden.train(labelled.dataset(), method="xgboost", settings=labelled.BRIEF["xgboost"])
+    flood = labelled.traffic(1, flood=3).with_columns(packets=4321.0)
+    (incident,) = qwarden.scan(flood, model=model).incidents
+    assert (incident.kind, incident.flows, incident.src_ip) == ("flood", 3, None)
+    assert incident.reasons[0].startswith("packets is 4,321; usually 1")

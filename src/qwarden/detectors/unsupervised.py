@@ -22,9 +22,13 @@ _COUNT = (1, 4096)
 class UnsupervisedSettings(Settings):
     clean: bool = setting(False, "Take every row of the input to be benign.")
     clustering: str = setting(DEFAULT_FAMILY, "The family of clustering.", choices=(*FAMILIES,))
-    clusters: int = setting(64, "About how many clusters to make.", allowed=(2, 256))
+    clusters: int = setting(
+        64, "About how many clusters to make.", allowed=(2, 256), search=(16, 256), log=True
+    )
     variance: float = setting(0.97, "Share of the variance that PCA keeps.", allowed=(0.1, 1))
-    mixture: int = setting(64, "Gaussians that describe the normal flows.", allowed=_COUNT)
+    mixture: int = setting(
+        64, "Gaussians that describe the normal flows.", allowed=_COUNT, search=(8, 256), log=True
+    )
     episodes: int = setting(6, "Episodes of 256 states; 0 for the cluster score alone.")
     group: int = setting(32, "Flows in a state.", allowed=_COUNT)
     hidden: int = setting(64, "Width of the two hidden layers.", allowed=_COUNT)

@@ -152,6 +152,8 @@ def _context_features() -> dict[str, Feature]:
     return {
         **{name: _count(name, words) for name, words in counts.items()},
         **{name.removesuffix("_pct"): _percent(name, words) for name, words in percents.items()},
+        # Small enough to pass through a logarithm nearly straight, where one call more matters.
+        "persistence": Feature(pl.col("channel_beats") / 400, most=0.35),
         "channel_gap": _seconds("channel_gap_s", "one host calls one service every {} s"),
     }
 

@@ -10,6 +10,7 @@ import polars as pl
 from qwarden.capture.packets import SECOND_NS, TCP, UDP
 from qwarden.flows.columns import with_identity
 from qwarden.incidents.case import SAMPLES, Case
+from qwarden.incidents.grouping import as_read
 from qwarden.incidents.incident import Flow, HomeNet, Incident
 from qwarden.incidents.kinds import HIGH, kind_named
 from qwarden.incidents.reasons import Explainer, Explanation
@@ -38,7 +39,7 @@ def describe(
     if not cases:
         return []
     strongest = [case.samples[0] for case in cases]
-    explanations = explainer.explain(pl.DataFrame(strongest, infer_schema_length=None))
+    explanations = explainer.explain(as_read(pl.DataFrame(strongest, infer_schema_length=None)))
     directions = [home.direction(case.lead.attacker, case.lead.target) for case in cases]
     samples = _samples(cases, has_addresses=all(directions))
     return [

@@ -32,6 +32,7 @@ LOOK = pl.Schema(
         "bytes": pl.Int64(),
     }
 )
+INPUTS = "#inputs"  # a struct, in the looks at a table other than the flow table
 _IF_KNOWN = pl.Schema(
     {
         "start": pl.Datetime("ns", "UTC"),
@@ -45,6 +46,7 @@ _IF_KNOWN = pl.Schema(
 )
 _SCANS = ("port_scan", "host_sweep")
 _CONVERSATIONS = ("brute_force", "slow_http", "http_flood", "c2_beacon", "dns_tunnel")
+_PROBE_PACKETS = 3
 _CROWD = 4  # a source with less than this share of the work is one of many
 _SCORE_STEPS = 2**20  # scores are summed as integers, so that the order cannot matter
 
@@ -67,6 +69,11 @@ def with_roles(looks: pl.DataFrame) -> pl.DataFrame:
         target_port=end("dst_port", "src_port"),
         total_packets=pl.sum_horizontal("fwd_packets", "bwd_packets").cast(pl.Int64),
     )
+
+
+def as_read(looks: pl.DataFrame) -> pl.DataFrame:
+    """With the model's inputs as they were: a user's table may have a `score` or a `host` too."""
+    return looks.with_columns(looks[INPUTS].struct.unnest()) if INPUTS in looks else looks
 
 
 def _is_on_target() -> pl.Expr:
@@ -251,7 +258,8 @@ def _is_same_attack(raised: Case, other: Case) -> bool:
     # The classes of a user's own model are never folded together: we do not know what they mean.
     if raised.key.rules != other.key.rules or not {raised.kind, other.kind} & KINDS.keys():
         return False
-    if (raised.kind in _SCANS) and other.kind in _CONVERSATIONS:  # what the scan was for
+    is_conversation = other.kind in _CONVERSATIONS and other.packets > _PROBE_PACKETS * other.flows
+    if raised.kind in _SCANS and is_conversation:  # what the scan was for
         return False
     same_attacker, same_target = ours.attacker == theirs.attacker, ours.target == theirs.target
     if not raised.overlaps(other):
@@ -260,7 +268,7 @@ def _is_same_attack(raised: Case, other: Case) -> bool:
             same_attacker and same_service and ours.target is not None and raised.kind not in _SCANS
         )
     if (ours.attacker, ours.target) == (theirs.target, theirs.attacker):  # the victim's replies
-        return other.kind not in _CONVERSATIONS
+        return not is_conversation
     if raised.key.is_on_target:
         return same_target and (same_attacker or other.key.is_on_target)
     return same_attacker and (same_target or {raised.kind, other.kind} <= {*_SCANS, "unknown"})

@@ -92,6 +92,7 @@ def adapt(
     check_outputs(outputs, [*read, path and replay_path(path)])
 
     model = load_model(model)
+    check_adaptable(model)
     replay = earlier_replay(model, path) if replay is None else replay
     marks = read_feedback(feedback, model.classes) if feedback is not None else {}
     rules = LabelRules(options.labels, options.benign) if options.labels is not None else None
@@ -114,6 +115,11 @@ def adapt(
     if output is not None:
         result.save(output)
     return result
+
+
+def check_adaptable(model: Model) -> None:
+    if model.detector.reads_packets:
+        raise QwardenError(f"a {model.training.method} model cannot be adapted; train it anew")
 
 
 def _default_budget(model: Model) -> float:

@@ -9,7 +9,7 @@ import polars as pl
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
 from qwarden.files import StrPath
-from qwarden.pipeline.adapt import adapt, earlier_replay
+from qwarden.pipeline.adapt import adapt, check_adaptable, earlier_replay
 from qwarden.pipeline.survey import survey_columns
 from qwarden.pipeline.unlabelled import Reservoir
 
@@ -24,6 +24,7 @@ class Apprentice:
     def __init__(
         self, model: Model, read_from: StrPath | None, checkpoint: StrPath, every_s: float
     ) -> None:
+        check_adaptable(model)
         self.columns = survey_columns(model)
         self._model, self._replay = model, earlier_replay(model, read_from)
         self._checkpoint, self._every_s = checkpoint, every_s

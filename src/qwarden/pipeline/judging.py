@@ -15,7 +15,7 @@ from qwarden.features import portable
 from qwarden.flows import schema
 from qwarden.flows.stream import CaptureFlows, Shown
 from qwarden.incidents.describe import SAMPLE_COLUMNS
-from qwarden.incidents.grouping import LOOK
+from qwarden.incidents.grouping import INPUTS, LOOK
 from qwarden.jit import kernel
 from qwarden.tables.discovery import Stream
 from qwarden.tables.table import Table
@@ -94,7 +94,8 @@ def judge_stream(stream: Stream, judge: Judge, columns: Sequence[str] = ()) -> I
 
 def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator[Judged]:
     rows, clock_ns = 0, 0
-    evidence = {*judge.columns, *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns"}
+    features = judge.columns if table.extractor == schema.EXTRACTOR else (INPUTS,)
+    evidence = {*features, *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns"}
     for batch in table.batches():
         if batch.is_empty():  # a live log is quiet, so the second that it had reached is over
             yield Judged(batch, _NO_JUDGEMENT, batch, clock_ns + SECOND_NS)
@@ -106,6 +107,10 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
         # A log's row is complete when its flow ends.
         time = next((pl.col(name) for name in ("end", "start") if name in batch), pl.lit(None))
         seen_ns = time.cast(schema.TIME).dt.epoch("ns").fill_null(0).clip(clock_ns).cum_max()
+        if table.extractor != schema.EXTRACTOR:
+            batch = batch.with_columns(
+                batch.select(judge.model.preparation.inputs).to_struct(INPUTS)
+            )
         batch = batch.with_columns(
             seen_ns=seen_ns, row=pl.int_range(rows + 1, rows + len(batch) + 1)
         )

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import platformdirs
@@ -13,6 +13,7 @@ from qwarden.detectors.experience import Experience, as_judged
 from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
 from qwarden.games.normality import counterfeits
+from qwarden.jit import code_stamp
 from qwarden.progress import progress
 from qwarden.tables.dataset import BENIGN
 from qwarden.tables.write import write_batches
@@ -34,7 +35,7 @@ def simulated(model: Model) -> tuple[Experience, Experience]:
 @cache
 def _simulated_rows() -> pl.DataFrame:
     """They are the same at every site and slow to make, so they stay in the user's cache."""
-    name = f"rehearsal-{version('qwarden')}-{_SCENES}.parquet"
+    name = f"rehearsal-{code_stamp(Path(scenes.__file__).parent)}-{_SCENES}.parquet"
     kept = platformdirs.user_cache_path("qwarden") / name
     with suppress(OSError, pl.exceptions.PolarsError):
         return pl.read_parquet(kept, columns=[*scenes.COLUMNS, "label", "scene"])

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from qwarden.detectors.contract import BENIGN
 from qwarden.detectors.model import Model
 from qwarden.files import StrPath
 from qwarden.games.normality import sightings
 from qwarden.incidents.allow import AllowList
 from qwarden.incidents.case import Case
 from qwarden.incidents.evidence import Evidence
-from qwarden.incidents.grouping import Grouper, with_roles
-from qwarden.pipeline.judging import Judge, Judged, judge_stream
+from qwarden.incidents.grouping import Grouper, as_read, with_roles
+from qwarden.pipeline.judging import Judge, judge_stream
 from qwarden.pipeline.unlabelled import Reservoir
 from qwarden.tables.discovery import Stream
 from qwarden.tables.rules import LabelRules
@@ -21,7 +20,6 @@ from qwarden.tables.rules import LabelRules
 _IDENTITY = ("start", "end", "src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 _FLOWS, _LOOKS, _LABELLED = 50_000, 50_000, 10_000
 _FLOWS_OF_AN_INCIDENT = 100
-_AMOUNTS = ("score", "flows", "packets", "bytes")
 _ACCUSATION = {
     "incident": pl.String,
     "stream": pl.Int32,
@@ -49,8 +47,6 @@ class Survey:
         self._labelled = Reservoir(_LABELLED, self.seed, [["label"]])
         self._cases: list[tuple[int, Case]] = []
         self._streams = 0
-        # A user's own table may have a feature with the name of one of a look's amounts.
-        self._shadowed = [name for name in _AMOUNTS if name in self.model.preparation.inputs]
 
     @property
     def flows_read(self) -> int:
@@ -68,7 +64,7 @@ class Survey:
                 if len(judged.looks):
                     rules = self.allow.covering(judged.looks)
                     hostile = with_roles(judged.looks.with_columns(rules))
-                    looks.add(self._unshadowed(hostile, judged).drop_nulls("vote"))
+                    looks.add(hostile.drop_nulls("vote"))
                     cases += grouper.add(hostile)
                 cases += grouper.advance(judged.clock_ns)
                 yield
@@ -115,12 +111,6 @@ class Survey:
         if len(flows):
             self._flows.add(flows.with_columns(stream=pl.lit(self._streams, pl.Int32)))
 
-    def _unshadowed(self, looks: pl.DataFrame, judged: Judged) -> pl.DataFrame:
-        if not self._shadowed:
-            return looks
-        flagged = judged.finished.filter(judged.judgement.verdict != BENIGN)
-        return looks.with_columns(flagged.select(self._shadowed))
-
     def _flows_of(self, case: Case, looks: pl.DataFrame) -> pl.DataFrame:
         """Its strongest flows, and a fair sample of the rest."""
         role = "target" if case.key.is_on_target else "attacker"
@@ -129,10 +119,11 @@ class Survey:
         )
         if case.start_ns is not None and case.end_ns is not None:
             own = own.filter(pl.col("start").dt.epoch("ns").is_between(case.start_ns, case.end_ns))
-        columns = [name for name in Judge(self.model).columns if name in own]
-        schema = own.select(dict.fromkeys(columns).keys()).schema
-        strongest = pl.DataFrame(
-            [{name: one.get(name) for name in schema} for one in case.samples], schema
+        rest = as_read(own.sample(min(len(own), _FLOWS_OF_AN_INCIDENT), seed=self.seed))
+        strongest = as_read(pl.DataFrame(case.samples, infer_schema_length=None))
+        columns = [name for name in dict.fromkeys(Judge(self.model).columns) if name in rest]
+        return (
+            pl.concat([strongest, rest], how="diagonal_relaxed")
+            .select(columns)
+            .cast(rest[columns].schema)
         )
-        rest = own.select(*schema).sample(min(len(own), _FLOWS_OF_AN_INCIDENT), seed=self.seed)
-        return rest if self._shadowed else pl.concat([strongest, rest])

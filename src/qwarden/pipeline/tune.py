@@ -10,7 +10,7 @@ from qwarden.executors import Executor, Local, cores, executor_for
 from qwarden.files import StrPath, check_outputs
 from qwarden.pipeline.inputs import Inputs
 from qwarden.pipeline.spool import Rows, half_the_memory, read_within
-from qwarden.pipeline.train import files_read, labelled
+from qwarden.pipeline.train import files_read, labelled, options_for
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.options import ReadOptions
 from qwarden.tuning.final import train_best, validate
@@ -78,7 +78,7 @@ def tune(
 
     with (
         executor_for(cluster, jobs or cores()) as executor,
-        _read(inputs, options, plan, memory_gib, scratch) as rows,
+        _read(inputs, options_for(list(plan.methods), options), plan, memory_gib, scratch) as rows,
     ):
         searched = search_settings(rows.held, plan, budget, record, executor, rows.total)
         # Here each fit has all the cores and all the memory, so they take turns.

@@ -163,7 +163,9 @@ def host_sweep(dice: Dice, attacker: int, target: int) -> Traffic:
     if protocol == "udp" and dice.chance(0.3):
         hosts, ports = dice.near(target, count), [dice.high_port()]
     hosts = np.repeat(hosts, len(ports))
-    starts = dice.paced(len(hosts), dice.scale(max(0.15, count / 3000), 50_000))
+    starts = dice.paced(
+        len(hosts), dice.scale(max(0.1, count / 3000), dice.pick([3, 50_000, 50_000]))
+    )
     ends = (np.resize(ports, len(hosts)), dice.pick([None, dice.high_port()]))
     calls = Calls(dice, starts, attacker, hosts, *(_ECHO if protocol == "icmp" else ends))
     return _probe(dice, calls, protocol, dice.pick([0, 0, 0.05, 0.3]))
@@ -206,7 +208,7 @@ def slow_http(dice: Dice, attacker: int, target: int) -> Traffic:
 
 def c2_beacon(dice: Dice, attacker: int, target: int) -> Traffic:
     """An infected host calls home on a timer."""
-    period_s, count = dice.scale(0.7, 120), dice.count(60, 500)
+    period_s, count = dice.scale(0.7, 120), dice.count(100, 500)
     starts = dice.beats(count, period_s, dice.pick([0.01, 0.05, 0.2, 0.4]))
     home = dice.choice(dice.near(int(dice.public()[0]), dice.pick([1, 1, 1, 2])), count)
     calls = Calls(dice, starts, attacker, home, _web_port(dice))
@@ -220,13 +222,16 @@ def dns_tunnel(dice: Dice, attacker: int, target: int) -> Traffic:
     alphabet = dice.pick([names.HEX, names.BASE32, names.BASE64, names.RAW])
     src_port = dice.pick([None, dice.high_port(), dice.high_port()])
     full = dice.count(90 if src_port is None else 40, 230)
-    polling = 0 if src_port is None else dice.pick([0, 0.5, 0.85])
+    polling = 0 if src_port is None else dice.pick([0, 0.5, 0.85, 1])
+    answer_bytes = dice.scale(20, 800)
+    if polling == 1:  # a download: all the data is in the answers
+        count, answer_bytes = dice.count(400, 1500), dice.scale(230, 1000)
     lengths = np.where(
         dice.random(count) < polling, dice.count(16, 40), dice.around(full, 0.1, count)
     )
     calls = Calls(dice, dice.paced(count, dice.scale(0.3, 200)), attacker, target, 53, src_port)
     asked = [names.encoded_name(dice, alphabet, int(length), under) for length in lengths]
-    return calls.lookups(asked, dice.scale(20, 800))
+    return calls.lookups(asked, answer_bytes)
 
 
 ATTACKS: dict[str, Attack] = {

@@ -191,7 +191,7 @@ def polling_device(dice: Dice, host: int) -> Traffic:
     if port not in LOGIN_PORTS and dice.chance(0.5):  # or often, when there is something to say
         starts = dice.arrivals(dice.count(3, 60), dice.scale(0.03, 1))
     elif port not in LOGIN_PORTS and dice.chance(0.5):  # or eagerly for a while, as it waits
-        starts = dice.beats(dice.count(15, 50), dice.scale(0.5, 15), dice.pick([0.02, 0.2]))
+        starts = dice.beats(dice.count(30, 62), dice.scale(0.5, 15), dice.pick([0.02, 0.2]))
     cloud = Calls(dice, starts, host, dice.public(), port)
     ticks = dice.beats(dice.count(5, 200), dice.scale(1, 64), 0.02)
     servers = dice.choice(dice.public(dice.count(1, 8)), len(ticks))

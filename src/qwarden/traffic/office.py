@@ -39,7 +39,7 @@ def _attacks(dice: Dice) -> dict[str, Traffic]:
     ports, infected = dice.permutation(1024) + 1, _DESKS[7]
     scan = Calls(dice, 60 + dice.arrivals(1024, 300), _INTRUDER, _WEB_SERVER, ports, 54321)
     guesses = Calls(dice, 110 + dice.arrivals(90, 0.8), _INTRUDER, _WEB_SERVER, 22)
-    beacon = Calls(dice, 20 + dice.beats(110, 5, 0.05), infected, _CONTROLLER, 443)
+    beacon = Calls(dice, 20 + dice.beats(190, 3, 0.05), infected, _CONTROLLER, 443)
     tunnel = Calls(dice, 330 + dice.arrivals(700, 6), infected, _RESOLVER, 53, np.array(40053))
     flood = Calls(dice, 490 + dice.arrivals(9000, 450), dice.public(9000), _WEB_SERVER, 80)
     leaked = [names.encoded_name(dice, names.BASE32, 150, b"t.updates.test") for _ in tunnel.all]

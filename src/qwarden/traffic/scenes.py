@@ -41,7 +41,9 @@ def _evidence() -> pl.Expr:
     is_login = col("dst_port").is_in(portable.LOGIN_PORTS)
     name_length = col("dns_name_length_mean").fill_null(col("fwd_bytes") / sent - _BARE_QUERY_BYTES)
     answer_bytes = col("bwd_bytes") / col("bwd_packets").clip(1)
-    hosts_needed = pl.when(col("sweep_adjacent_pct") > 65).then(10).otherwise(40)
+    hosts_needed = (
+        pl.when(col("sweep_adjacent_pct") > 65).then(10).when(is_login).then(15).otherwise(40)
+    )
     signs = {
         "syn_flood": either(col("dst_flows") / 60, sent / 100),
         "udp_flood": either(col("dst_flows") / 100, sent / 500),
@@ -56,11 +58,11 @@ def _evidence() -> pl.Expr:
         "brute_force": both(calls / 3.8, pl.when(is_login).then(1).otherwise(_NO_EVIDENCE)),
         "slow_http": calls / pl.when(col("duration_s") > 2).then(4.5).otherwise(40),
         # Harmless programs poll too, but seldom for so long.
-        "c2_beacon": either(beats / 70, both(beats / 25, beats * col("channel_gap_s") / 1200)),
+        "c2_beacon": either(beats / 90, both(beats / 25, beats * col("channel_gap_s") / 1200)),
         "dns_tunnel": either(
             name_length / 95,
             both(sent / 15, name_length / 42),
-            both(sent / 300, answer_bytes / 330),
+            both(sent / 300, answer_bytes / 280),
         ),
     }
     return pl.coalesce(
