@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench detector constraints
+.PHONY: demo test lint bench detector
 
 demo: $(READY)
 	$(BIN)/qwarden demo

@@ -21,7 +21,7 @@ from qwarden.threads import ahead
 
 log = logging.getLogger(__name__)
 
-BATCH_ROWS = 1 << 15
+BATCH_ROWS = 24_576  # more would not leave a full table of flows under 1 GiB
 
 
 @dataclass

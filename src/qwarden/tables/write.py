@@ -15,7 +15,7 @@ from qwarden.files import StrPath, atomic_output
 
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.f%:z"
 _FORMULA_START = r"^([=+\-@\t\r])"
-_ROW_GROUP = 1 << 15
+_ROW_GROUP = 24_576
 
 
 def write_batches(path: StrPath, batches: Iterable[pl.DataFrame]) -> None:
