@@ -198,3 +198,17 @@ def test_it_says_when_capture_is_refused_or_dies(hosts):
         capturing.kill()
         assert b"error: wire: tcpdump died (status -9)" in process.stderr.read()
         assert process.wait() == 1
+
+
+def test_it_learns_on_the_job_and_keeps_evidence_that_can_be_marked(cli, tmp_path):
+    capture = tmp_path / qwarden.demo(tmp_path).inputs[0]
+    eve, learnt = tmp_path / "alerts.json", tmp_path / "site.qw"
+    with watching("-", "--eve", eve, "--learn", learnt) as process:
+        out, err = process.communicate(capture.read_bytes())
+    assert (process.returncode, b"adapted, and wrote" in err) == (0, True)
+    kinds = {incident["kind"]: incident["id"] for incident in map(json.loads, out.splitlines())}
+    assert {one.kind for one in qwarden.scan(capture, model=learnt).incidents} == set(kinds)
+
+    (tmp_path / "marks.csv").write_text(f"incident,verdict\n{kinds['port_scan']},attack\n")
+    marking = ("--feedback", tmp_path / "marks.csv", "-o", tmp_path / "marked.qw")
+    assert cli("adapt", tmp_path / "alerts.evidence.jsonl", *marking).status == 0
