@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from qwarden.detectors.contract import Examples, Lesson
 from qwarden.rl.compiling import keep_compiled_code
@@ -14,7 +13,7 @@ from qwarden.rl.layers import Array, Network, forward, new_network
 STEPS = 250  # in a round
 _AUTOENCODER_ROUNDS = 10
 
-keep_compiled_code(platformdirs.user_cache_path("qwarden") / "jax")
+keep_compiled_code()
 
 
 def train_encoder(lesson: Lesson, widths: list[int]) -> Network:

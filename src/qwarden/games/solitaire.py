@@ -13,7 +13,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import platformdirs
 
 from qwarden.games.duel import Player
 from qwarden.rl.compiling import SMALL_STEPS, keep_compiled_code
@@ -21,7 +20,7 @@ from qwarden.rl.layers import Array, Network, forward
 from qwarden.rl.qlearning import QLearning, Transition, epsilon_greedy
 from qwarden.rl.replay import draw, new_replay, remember
 
-keep_compiled_code(platformdirs.user_cache_path("qwarden") / "jax")
+keep_compiled_code()
 
 _ROW_STEP = 1 << 15  # decks of about one size get one shape, and so share compiled code
 

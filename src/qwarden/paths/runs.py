@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
-import platformdirs
 
 from qwarden.paths import simulation
 from qwarden.paths.behaviour import Tables
@@ -19,7 +18,7 @@ from qwarden.rl.layers import Array
 # Handing part of a step to another thread costs more than the step.
 ONE_THREAD = SMALL_STEPS | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
-keep_compiled_code(platformdirs.user_cache_path("qwarden") / "jax")
+keep_compiled_code()
 
 
 class Defender(Protocol):

@@ -1,9 +1,9 @@
 """How training loops are compiled, and where the machine code is kept."""
 
-from pathlib import Path
 from typing import Any
 
 import jax
+import platformdirs
 
 # For loops whose steps take microseconds: do not copy a replay buffer, or wake threads, for each.
 SMALL_STEPS: dict[str, Any] = {
@@ -12,8 +12,9 @@ SMALL_STEPS: dict[str, Any] = {
 }
 
 
-def keep_compiled_code(folder: Path) -> None:
+def keep_compiled_code() -> None:
     """Let later runs skip compiling, unless the user has chosen a folder or this one is barred."""
+    folder = platformdirs.user_cache_path("qwarden") / "jax"
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     try:
