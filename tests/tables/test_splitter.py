@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from qwarden.tables.containers.splitter import IRREGULAR, SKIP, TEXT, split_rows
 
@@ -34,3 +36,13 @@ def test_separates_numbers_from_text():
 )
 def test_gives_up_on_anything_else(line):
     assert split(b"x,1,a\n" + line.encode() + b"\n") is None
+
+
+@given(st.text("0123456789.-/:, ", min_size=1, max_size=10), st.sampled_from(["", "padding"]))
+def test_reads_a_number_as_python_does_or_gives_up(cell, after):
+    found = split(f"x,{cell},{after}\n".encode())
+    try:
+        expected = None if " " in cell else [np.float32(float(cell))]
+    except ValueError:
+        expected = None
+    assert (found and found[0]) == expected

@@ -11,17 +11,19 @@ RANDOM_ROWS = 250_000
 
 
 def telling_rows(frame: pl.DataFrame, categorical: Collection[str]) -> np.ndarray:
-    """Positions of a random sample, of each amount's extremes, and of each category's first row.
+    """A mask of a random sample, of each amount's extremes, and of each category's first row.
 
     Ranges, constants and categories come out as they would from every row. Means, deviations and
     correlations come from the sample, within about 0.2% of a deviation.
     """
     if frame.height <= 2 * RANDOM_ROWS:
-        return np.arange(frame.height)
-    rows = [np.random.default_rng(0).choice(frame.height, RANDOM_ROWS, replace=False)]
-    rows.append(_extreme_rows(frame.drop(categorical)))
-    rows += [frame[name].arg_unique().to_numpy() for name in categorical]
-    return np.unique(np.concatenate(rows).astype(np.int64))
+        return np.ones(frame.height, bool)
+    chosen = np.zeros(frame.height, bool)
+    chosen[np.random.default_rng(0).choice(frame.height, RANDOM_ROWS, replace=False)] = True
+    chosen[_extreme_rows(frame.drop(categorical))] = True
+    for name in categorical:
+        chosen[frame[name].arg_unique()] = True
+    return chosen
 
 
 def _extreme_rows(amounts: pl.DataFrame) -> np.ndarray:
@@ -36,4 +38,4 @@ def _extreme_rows(amounts: pl.DataFrame) -> np.ndarray:
                 np.where(is_finite, x, -np.inf).argmax(),
             ]
         rows += ends
-    return np.array(rows)
+    return np.array(rows, np.int64)

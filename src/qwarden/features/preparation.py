@@ -51,8 +51,8 @@ class Preparation:
         ]
 
         rows = telling_rows(frame, categorical)
-        labels = (training.labels("label")[rows] != BENIGN).cast(pl.Int32).to_numpy()
-        columns = replace(Columns.of(frame[rows], categorical), labels=labels)
+        labels = (training.labels("label").filter(rows) != BENIGN).cast(pl.Int32).to_numpy()
+        columns = replace(Columns.of(frame.filter(rows), categorical), labels=labels)
         steps = []
         for fit in recipe.steps:
             steps.append(fit(columns))

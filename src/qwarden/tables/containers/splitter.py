@@ -5,6 +5,7 @@ smaller CSV for Polars. It gives up on a block at the first thing that is not pl
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qwarden.jit import inlined, kernel
 
@@ -15,6 +16,7 @@ _NEWLINE, _RETURN, _QUOTE, _POINT, _MINUS, _PLUS, _ZERO = b'\n\r".-+0'
 _LOWER_CASE, _EXPONENT = 0x20, ord("e")
 _MOST_DIGITS = 19  # that 64 bits hold
 _POWERS = 10.0 ** np.arange(64)
+_EACH_BYTE, _TOP_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 _INFINITIES, _NAN = (int.from_bytes(b"inf"), int.from_bytes(b"infinity")), int.from_bytes(b"nan")
 
 
@@ -33,6 +35,11 @@ def split_rows(
         is_empty = True
         for column in range(len(roles)):
             role, start = roles[column], at
+            if role >= 0 and column < last and at + np.uint64(8) <= np.uint64(len(data)):
+                length, numbers[role, row] = _short_number(_eight_bytes(data, at), separator)
+                if length:
+                    at, is_empty = at + length + one, False
+                    continue
             is_quoted = data[at] == _QUOTE
             at += np.uint64(is_quoted)
             if role >= 0:
@@ -65,6 +72,44 @@ def _end_of_text(data: np.ndarray, at: np.uint64, stop: int) -> np.uint64:
     while data[at] != stop and data[at] != _NEWLINE and data[at] != _RETURN:
         at += np.uint64(1)
     return at
+
+
+@inlined
+def _eight_bytes(data: np.ndarray, at: np.uint64) -> np.uint64:
+    word = np.uint64(0)
+    for place in range(8):  # compiled to one read
+        word |= np.uint64(data[at + np.uint64(place)]) << np.uint64(8 * place)
+    return word
+
+
+@inlined
+def _short_number(word: np.uint64, separator: int) -> tuple[np.uint64, float]:
+    """The length and value of a cell of up to seven digits and points; length 0 for any other.
+
+    Most cells are such. All of their bytes are handled at once, with no branch to mispredict.
+    """
+    one, byte = np.uint64(1), np.uint64(8)
+    length = _first(word, separator)
+    if not 0 < length < 8:
+        return np.uint64(0), np.nan
+    point = min(_first(word, _POINT), length)
+    count = length - np.uint64(point < length)
+    before = (one << byte * point) - one
+    digits = (word & before | word >> byte & ~before) ^ _EACH_BYTE * np.uint64(_ZERO)
+    digits <<= np.uint64(64) - byte * count
+    if count == 0 or (digits + _EACH_BYTE * np.uint64(0x80 - 10) | digits) & _TOP_BITS:
+        return np.uint64(0), np.nan
+    twos = digits * np.uint64(10 << 8 | 1) >> byte & np.uint64(0x00FF00FF00FF00FF)
+    fours = twos * np.uint64(100 << 16 | 1) >> np.uint64(16) & np.uint64(0x0000FFFF0000FFFF)
+    whole = np.int64(fours * np.uint64(10_000 << 32 | 1) >> np.uint64(32))
+    return length, whole / _POWERS[count - point]
+
+
+@inlined
+def _first(word: np.uint64, letter: int) -> np.uint64:
+    """The place of the first of these bytes that is the letter, or 8."""
+    zeroed = word ^ _EACH_BYTE * np.uint64(letter)
+    return np.uint64(trailing_zeros((zeroed - _EACH_BYTE) & ~zeroed & _TOP_BITS)) >> np.uint64(3)
 
 
 @inlined
