@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from qwarden.incidents import grouping
-from qwarden.incidents.grouping import Grouper, with_roles
+from qwarden.incidents.grouping import Grouper
+from qwarden.incidents.looks import with_roles
 
 
 def looks(kind, count, at_s=0, every_s=0.01, **columns):

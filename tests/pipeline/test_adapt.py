@@ -13,7 +13,8 @@ from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
 from qwarden.incidents.allow import AllowList
 from qwarden.incidents.evidence import append_evidence, read_evidence
-from qwarden.incidents.grouping import Grouper, with_roles
+from qwarden.incidents.grouping import Grouper
+from qwarden.incidents.looks import with_roles
 from qwarden.pipeline import rehearsal
 from qwarden.pipeline.adapt import RefusedError, adapt
 from qwarden.pipeline.inputs import open_inputs

@@ -6,13 +6,16 @@ import numpy as np
 import polars as pl
 import pytest
 from support.labelled import BRIEF, dataset, traffic
+from support.scenes import DESK, SCANNER, browsing, port_scan, written
 
+import qwarden
 from qwarden.detectors.fitting import fit
 from qwarden.evaluation import comparison
 from qwarden.pipeline.compare import compare
 from qwarden.tables.dataset import Dataset
 
 BRIEFLY = [f"--set={name}={value}" for name, value in BRIEF["warden"].items()]
+UNTAUGHT = {"episodes": 0, "clusters": 4}
 
 
 @pytest.fixture
@@ -40,6 +43,10 @@ def test_train_then_evaluate(cli):
     ("arguments", "status", "message"),
     [
         ("train train.csv -o train.csv", 1, "also an input"),
+        ("train . -o train.csv", 1, "also an input"),
+        ("tune . -o test.csv", 1, "also an input"),
+        ("evaluate bundled . --report test.csv", 1, "also an input"),
+        ("compare train.csv --split-by file", 1, "with --test"),
         ("train train.csv -o nowhere/model", 1, "folder does not exist"),
         ("train train.csv -o .", 1, "is a folder"),
         ("train train.csv -o model --method magic", 1, "choose from warden"),
@@ -66,6 +73,37 @@ def test_compare_stands_every_method_beside_xgboost_and_the_majority(cli):
     assert methods["majority"]["accuracy"]["mean"] == pytest.approx(1500 / 1900, abs=1e-3)
     assert methods["majority"]["macro_f1_over_xgboost"]["high"] < -0.6
     assert "±" in cli(*arguments).out
+
+
+@pytest.mark.usefixtures("files")
+def test_a_model_among_the_inputs_may_be_replaced(cli):
+    for _ in range(2):
+        assert cli("train", ".", "-o", "model", "--method=forest", "--set=trees=2").status == 0
+
+
+def test_a_method_that_names_no_class_is_compared_on_two_classes():
+    result = compare(dataset(), dataset(1), methods=["unsupervised"], seeds=1, settings=UNTAUGHT)
+    assert {tuple(run.classes) for (run,) in result.runs.values()} == {("benign", "attack")}
+
+
+def test_a_method_that_names_no_class_is_tuned_and_validated_on_two_classes():
+    search = {"search": "random", "trials": 1, "folds": 2, "over": {"mixture": [2]}}
+    tuning = qwarden.tune(dataset(), method="unsupervised", settings=UNTAUGHT, **search)
+    assert list(tuning.validation.recall) == ["benign", "attack"]
+
+
+def test_the_bundled_detector_can_be_evaluated_by_name(cli, tmp_path):
+    capture = written(tmp_path / "c.pcap", browsing(), port_scan())
+    (tmp_path / "rules.csv").write_text(f"label,host\nport_scan,{SCANNER}\nbenign,{DESK}\n")
+    out = cli("evaluate", "bundled", capture, "--labels", tmp_path / "rules.csv", "--json").out
+    assert json.loads(out)["classes"]["port_scan"]["recall"] > 0.9
+
+
+def test_augment_does_not_pass_off_simulations_as_the_users_captures(tmp_path):
+    capture = written(tmp_path / "c.pcap", port_scan())
+    (tmp_path / "rules.csv").write_text("label,host\nport_scan,192.0.2.1\n")
+    with pytest.raises(qwarden.QwardenError, match="no rule labels a flow"):
+        qwarden.augment(capture, labels=tmp_path / "rules.csv", simulated=2)
 
 
 def test_methods_lists_each_methods_settings(cli):

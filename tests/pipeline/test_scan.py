@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 from support import frames, labelled
@@ -20,6 +21,7 @@ from support.scenes import (
 
 import qwarden
 from qwarden.flows import stream
+from qwarden.incidents import grouping
 
 
 @pytest.fixture(scope="module")
@@ -264,3 +266,51 @@ def test_reasons_quote_a_users_own_column_though_it_is_called_packets():
     (incident,) = qwarden.scan(flood, model=model).incidents
     assert (incident.kind, incident.flows, incident.src_ip) == ("flood", 3, None)
     assert incident.reasons[0].startswith("packets is 4,321; usually 1")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"fwd_packets": "service"},
+        {"fwd_bytes": pl.when(pl.col("packets") > 3000).then(float("inf")).otherwise(1)},
+        {"protocol": "service", "src_port": pl.lit(4), "dst_port": "service"},
+    ],
+)
+def test_a_users_column_may_hold_anything_under_a_flow_columns_name(cli, tmp_path, columns):
+    rows = labelled.traffic().with_columns(src_ip=pl.lit(SCANNER), dst_ip=pl.lit(SERVER), **columns)
+    tables = [tmp_path / "monday.csv", tmp_path / "tuesday.csv"]
+    for table in tables:
+        rows.write_csv(table)
+    qwarden.train(rows, tmp_path / "m", method="xgboost", settings=labelled.BRIEF["xgboost"])
+    outputs = ("--report", tmp_path / "r.html", "--verdicts", tmp_path / "v.csv", "--json")
+    result = json.loads(cli("scan", *tables, "--model", tmp_path / "m", *outputs).out)
+    assert sorted(one["kind"] for one in result["incidents"]) == ["flood", "flood", "scan", "scan"]
+    assert len(pl.read_csv(tmp_path / "v.csv")) == 2 * len(rows)
+
+
+def test_reasons_on_a_wide_table_take_bounded_work(monkeypatch):
+    rng = np.random.default_rng(0)
+    noise = pl.DataFrame(rng.normal(size=(60, 600)), [f"noise{n}" for n in range(600)])
+    rows = labelled.traffic(benign=50, flood=10).hstack(noise)
+    model = qwarden.train(rows, method="xgboost", settings=labelled.BRIEF["xgboost"])
+    judged, judge = [], model.detector.judge
+    monkeypatch.setattr(model.detector, "judge", lambda x: judged.append(len(x)) or judge(x))
+    (incident,) = qwarden.scan(rows, model=model).incidents
+    assert incident.reasons[0].startswith("packets is")
+    assert max(judged) < 10_000
+
+
+def test_one_home_net_need_not_be_in_a_list(capture):
+    incidents = qwarden.scan(capture, home_net="203.0.113.0/24").incidents
+    assert {one.direction for one in incidents} == {"outbound", "external"}
+
+
+def test_a_full_table_of_incidents_is_warned_of(tmp_path, monkeypatch):
+    monkeypatch.setattr(grouping, "MAX_OPEN", 1)
+    result = qwarden.scan(written(tmp_path / "c.pcap", port_scan(), syn_flood()))
+    assert "closed early" in result.warnings[-1]
+
+
+def test_what_is_no_input_is_named(capture):
+    with pytest.raises(TypeError, match=r"not a polars\.LazyFrame"):
+        qwarden.scan(qwarden.read_flows(capture).lazy())

@@ -9,9 +9,11 @@ import numpy as np
 
 from qwarden.detectors.contract import BENIGN, Judgement
 from qwarden.detectors.fitting import fit
+from qwarden.errors import QwardenError
 from qwarden.evaluation.scoring import MEASURES, Evaluation, assess, evaluate_model
 from qwarden.executors import Executor, Local
 from qwarden.features.splits import Group, Split, group_folds, k_fold
+from qwarden.flows.schema import EXTRACTOR
 from qwarden.metrics import Interval, mean_interval
 from qwarden.progress import progress
 from qwarden.tables.dataset import Dataset, Level
@@ -116,10 +118,15 @@ def over_folds(
     executor: Executor | None = None,
 ) -> Comparison:
     """Each seed deals the folds anew. A capture's flows are too alike to be on both sides."""
-    if split_by is None and data.extractor == "qwarden":
+    if split_by is None and data.extractor == EXTRACTOR:
         split_by = "source"
+    if split_by and data.frame[split_by].n_unique() == 1:
+        raise QwardenError(
+            f"all the rows are from one {split_by}, and folds keep each {split_by} whole; "
+            "add inputs from another, or name some to score on with --test"
+        )
     if folds is None:
-        folds = min(_FOLDS, max(2, data.frame[split_by].n_unique())) if split_by else _FOLDS
+        folds = min(_FOLDS, data.frame[split_by].n_unique()) if split_by else _FOLDS
     trials = (
         (split, seed)
         for seed in range(seeds)

@@ -10,7 +10,8 @@ from qwarden.incidents.incident import Flow
 from qwarden.incidents.kinds import kind_named
 
 SAMPLES = 5
-# Counted exactly up to these; past them, estimated within about 2%.
+# How many distinct values a case keeps the hashes of. Hosts past that are estimated, within
+# about 2%; of the last two, it matters only whether there is more than one.
 DISTINCT = {
     "attacker": 4096,
     "target": 4096,
@@ -53,6 +54,7 @@ class Case:
     score_total: float = 0.0
     raised_tick: int | None = None
     part_of: "Case | None" = None
+    parts: set[Key] = field(default_factory=set)  # of the cases that it has absorbed
     hashes: dict[str, np.ndarray] = field(default_factory=dict)  # the smallest, of each of DISTINCT
     samples: list[Flow] = field(default_factory=list)  # the most hostile, and latest, first
     lead_flow: Flow = field(default_factory=dict)
@@ -96,6 +98,7 @@ class Case:
 
     def absorb(self, other: "Case") -> None:
         other.part_of = self
+        self.parts.add(other.key)
         self.flows += other.flows
         self.packets += other.packets
         self.bytes += other.bytes
@@ -107,9 +110,10 @@ class Case:
     def distinct(self, name: str) -> int:
         """Of n hashes spread evenly, the k-th smallest lies about k/n of the way along."""
         hashes = self.hashes[name]
-        if len(hashes) < max(DISTINCT[name], 3) or len(hashes) == DISTINCT["target_port"]:
+        if name not in ("attacker", "target") or len(hashes) < DISTINCT[name]:
             return len(hashes)
-        return min(int(float(f"{(len(hashes) - 1) * 2**64 / int(hashes[-1]):.2g}")), self.flows)
+        estimate = (len(hashes) - 1) * 2**64 / int(hashes[-1])
+        return min(int(float(f"{estimate:.2g}")), self.flows)
 
 
 def _strength(flow: Flow) -> tuple[float, int, int]:

@@ -9,25 +9,17 @@ import polars as pl
 
 from qwarden.capture.packets import SECOND_NS, TCP, UDP
 from qwarden.flows.columns import with_identity
+from qwarden.flows.schema import IDENTITY
 from qwarden.incidents.case import SAMPLES, Case
-from qwarden.incidents.grouping import as_read
 from qwarden.incidents.incident import Flow, HomeNet, Incident
 from qwarden.incidents.kinds import HIGH, kind_named
+from qwarden.incidents.looks import as_read
 from qwarden.incidents.reasons import Explainer, Explanation
 
 SAMPLE_COLUMNS = (
-    *(
-        "start",
-        "end",
-        "src_ip",
-        "src_port",
-        "dst_ip",
-        "dst_port",
-        "protocol",
-        "community_id",
-        "uid",
-    ),
-    *("fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes", "state", "dns_name", "row", "score"),
+    *IDENTITY,
+    *("uid", "fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes"),
+    *("state", "dns_name", "row", "score"),
 )
 _EPOCH = datetime.fromtimestamp(0, UTC)
 

@@ -19,61 +19,11 @@ from qwarden.incidents.kinds import KINDS, Focus
 MAX_OPEN = 20_000
 QUIET_S = 900  # ends a case
 
-# What a batch of looks must have. `kind` is the flow's first hostile verdict, and `vote` this
-# look's, or null; `flows`, `packets` and `bytes` are what the look adds to what was counted.
-LOOK = pl.Schema(
-    {
-        "seen_ns": pl.Int64(),
-        "kind": pl.String(),
-        "vote": pl.String(),
-        "score": pl.Float32(),
-        "flows": pl.Int64(),
-        "packets": pl.Int64(),
-        "bytes": pl.Int64(),
-    }
-)
-INPUTS = "#inputs"  # a struct, in the looks at a table other than the flow table
-_IF_KNOWN = pl.Schema(
-    {
-        "start": pl.Datetime("ns", "UTC"),
-        "end": pl.Datetime("ns", "UTC"),
-        "src_ip": pl.String(),
-        "dst_ip": pl.String(),
-        **dict.fromkeys(["src_port", "dst_port", "protocol"], pl.Int32()),
-        **dict.fromkeys(["fwd_packets", "bwd_packets"], pl.Int64()),
-        **dict.fromkeys(["dst_ports", "pair_ports", "dst_fan_in", "src_fan_out"], pl.Float32()),
-    }
-)
 _SCANS = ("port_scan", "host_sweep")
 _CONVERSATIONS = ("brute_force", "slow_http", "http_flood", "c2_beacon", "dns_tunnel")
 _PROBE_PACKETS = 3
 _CROWD = 4  # a source with less than this share of the work is one of many
 _SCORE_STEPS = 2**20  # scores are summed as integers, so that the order cannot matter
-
-
-def with_roles(looks: pl.DataFrame) -> pl.DataFrame:
-    """Add who attacks whom, and nulls for what the input lacks."""
-    absent = (
-        pl.lit(None, kind).alias(name) for name, kind in _IF_KNOWN.items() if name not in looks
-    )
-    # A reflected answer makes a flow that its victim seems to have opened.
-    is_turned = (pl.col("kind") == "reflection") & (pl.col("fwd_packets") == 0)
-
-    def end(usual: str, turned: str) -> pl.Expr:
-        return pl.when(is_turned).then(turned).otherwise(usual)
-
-    return looks.with_columns(absent).with_columns(
-        attacker=end("src_ip", "dst_ip"),
-        target=end("dst_ip", "src_ip"),
-        attacker_port=end("src_port", "dst_port"),
-        target_port=end("dst_port", "src_port"),
-        total_packets=pl.sum_horizontal("fwd_packets", "bwd_packets").cast(pl.Int64),
-    )
-
-
-def as_read(looks: pl.DataFrame) -> pl.DataFrame:
-    """With the model's inputs as they were: a user's table may have a `score` or a `host` too."""
-    return looks.with_columns(looks[INPUTS].struct.unnest()) if INPUTS in looks else looks
 
 
 def _is_on_target() -> pl.Expr:
@@ -93,7 +43,7 @@ class Grouper:
         self.closed_early = 0
         self._is_ripe = is_ripe
         self._open: OrderedDict[Key, Case] = OrderedDict()  # the longest quiet first
-        self._raised: dict[str | None, list[Case]] = {}  # by the hosts of their leads
+        self._raised: dict[str | None, list[Case]] = {}  # by the host of their key
         self._grown: dict[Case, None] = {}  # in this second
         self._closed: list[Case] = []
         self._tick = self._looks = 0
@@ -188,8 +138,9 @@ class Grouper:
             self._raised[case.key.host].remove(case)
             if not self._raised[case.key.host]:
                 del self._raised[case.key.host]
-            for key in [key for key, part in self._open.items() if part.part_of is case]:
-                del self._open[key]
+            for key in case.parts:
+                if key in self._open and self._open[key].part_of is case:
+                    del self._open[key]
 
     def _take_closed(self) -> list[Case]:
         closed, self._closed = self._closed, []
@@ -201,9 +152,10 @@ def _rules(joined: str) -> tuple[int, ...]:
 
 
 def _totals() -> Iterator[pl.Expr]:
-    strongest = (pl.col("score").cast(pl.Float64) * 2**24).cast(pl.Int64) * 2**32 + pl.col(
-        "total_packets"
-    )
+    """What a group of looks adds to its case."""
+    # One integer that orders looks by score, and then by packets.
+    score = (pl.col("score").cast(pl.Float64) * 2**24).cast(pl.Int64)
+    strongest = score * 2**32 + pl.col("total_packets")
     leads = {"packets": "total_packets"}
     for name in Lead._fields:
         yield pl.col(leads.get(name, name)).get(strongest.arg_max()).alias(f"lead_{name}")
@@ -238,9 +190,8 @@ def _add_details(looks: pl.DataFrame, members: pl.Series, cases: list[Case]) -> 
     wanted = {*details["order"].explode(), *(case.lead.order for case in numbers)}
     chosen = looks[[order - first for order in wanted if order >= first]]
     identity = pl.struct("start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol").hash()
-    name = (
-        pl.when(pl.col("start").is_null()).then("order").otherwise((identity // 2).cast(pl.Int64))
-    )
+    identity = (identity // 2).cast(pl.Int64)  # the same for all the looks at one flow
+    name = pl.when(pl.col("start").is_null()).then("order").otherwise(identity)
     flows = {flow["order"]: flow for flow in chosen.with_columns(flow=name).iter_rows(named=True)}
     for case, number in numbers.items():
         hashes = {name: details[name][number].to_numpy() for name in DISTINCT}

@@ -91,7 +91,8 @@ class HomeNet:
     """The user's own addresses: the private ranges, unless others are given."""
 
     def __init__(self, networks: Iterable[str] = ()) -> None:
-        listed = [part.strip() for text in networks for part in text.split(",") if part.strip()]
+        joined = networks if isinstance(networks, str) else ",".join(networks)
+        listed = joined.replace(",", " ").split()
         self._networks: list[IPv4Network | IPv6Network] = []
         for text in listed or _PRIVATE:
             try:

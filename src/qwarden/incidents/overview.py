@@ -7,6 +7,7 @@ import polars as pl
 
 from qwarden.capture.packets import SECOND_NS
 from qwarden.flows.addresses import to_text
+from qwarden.incidents.looks import both_ways
 
 _NARROWEST_BIN_NS = SECOND_NS // 1000
 _MOST_BINS = 2048
@@ -39,14 +40,11 @@ class Overview:
     def add(self, flows: pl.DataFrame, is_flagged: np.ndarray) -> None:
         if flows.is_empty():
             return
-        amounts = {
-            unit: pl.sum_horizontal(
-                0, pl.selectors.matches(f"^[fb]wd_{unit}$").cast(pl.Int64, strict=False)
-            )
-            for unit in ("packets", "bytes")
-        }
         flows = flows.with_columns(
-            flagged=is_flagged.astype(np.int64), flows=pl.lit(1, pl.Int64), **amounts
+            both_ways("packets"),
+            both_ways("bytes"),
+            flagged=is_flagged.astype(np.int64),
+            flows=pl.lit(1, pl.Int64),
         )
         if "start" in flows:
             self._add_to_timeline(flows)

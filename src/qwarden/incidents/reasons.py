@@ -14,6 +14,7 @@ from qwarden.incidents.incident import Flow
 
 _MOST_REASONS = 3
 _ORDERS = 32
+_MOST_CANDIDATES = 256  # features; the work grows with their square
 _LEAST_PART = 0.1  # of the strongest reason's contribution
 
 
@@ -54,11 +55,12 @@ class Explainer:
         """Shapley values, largest first: turn the usual benign row into this one a feature at a
         time, in many orders, and credit each feature with the score that it adds."""
         usual = self._model.profile.median
-        columns = np.flatnonzero(row != usual)
+        furthest = np.argsort(-abs(row - usual), kind="stable")[:_MOST_CANDIDATES]
+        columns = np.intersect1d(furthest, np.flatnonzero(row != usual))
         orders = np.tile(np.arange(len(columns)), (_ORDERS // 2, 1))
         turns = np.random.default_rng(0).permuted(orders, axis=1)
         turns = np.vstack([turns, len(columns) - 1 - turns])  # each order, and its reverse
-        steps = np.tile(usual, (_ORDERS, len(columns) + 1, 1))
+        steps = np.tile(row, (_ORDERS, len(columns) + 1, 1))
         is_changed = turns[:, None] < np.arange(len(columns) + 1)[:, None]
         steps[..., columns] = np.where(is_changed, row[columns], usual[columns])
         scores = self._model.judge_matrix(steps.reshape(-1, len(row))).score.reshape(_ORDERS, -1)
@@ -76,7 +78,8 @@ class Explainer:
             return feature.words if value else None
 
         def spelt(prepared: np.ndarray) -> str:
-            raw = np.interp(prepared[column], self._scales[1][:, column], self._scales[0])
+            ladder, transformed = self._scales
+            raw = np.interp(prepared[column], transformed[:, column], ladder)
             return format(round(float(f"{raw / feature.scale:.2g}"), 3) + 0.0, feature.form)
 
         if row[column] > profile.q95[column]:

@@ -57,12 +57,10 @@ class Drift:
         now = self._window.mean(axis=0), self._window.std(axis=0)
         self._window, self._usual = self._window[:0].copy(), self._usual or now
         shifts = (now[0] - self._usual[0]) / np.hypot(now[1], self._usual[1]).clip(self._NARROWEST)
-        if moved := [
-            place for place in np.argsort(-abs(shifts)) if abs(shifts[place]) > self._DEVIATIONS
-        ]:
-            self._moved = [
-                f"{self._names[at]} {'up' if shifts[at] > 0 else 'down'}" for at in moved
-            ]
+        furthest_first = np.argsort(-abs(shifts))
+        if moved := [at for at in furthest_first if abs(shifts[at]) > self._DEVIATIONS]:
+            ways = np.where(shifts > 0, "up", "down")
+            self._moved = [f"{self._names[at]} {ways[at]}" for at in moved]
             self._usual = now
 
     def take_moved(self) -> list[str]:

@@ -1,10 +1,8 @@
 """`adapt`: a model, a site's traffic and an analyst's marks, to a model for that site."""
 
 import logging
-import os
 from collections import deque
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,10 +20,10 @@ from qwarden.incidents.feedback import Mark, read_feedback
 from qwarden.pipeline import syllabus
 from qwarden.pipeline.bundled import load_model
 from qwarden.pipeline.changes import Changes, summarise
-from qwarden.pipeline.inputs import Inputs, load_dataset
+from qwarden.pipeline.inputs import Inputs, load_dataset, several
+from qwarden.pipeline.learning import protect
 from qwarden.pipeline.reading import Reading
 from qwarden.pipeline.survey import Survey
-from qwarden.pipeline.train import files_read
 from qwarden.tables.options import ReadOptions
 from qwarden.tables.rules import LabelRules
 
@@ -84,13 +82,10 @@ def adapt(
     options = options or ReadOptions()
     if false_alarms is not None and not 0 <= false_alarms < 1:
         raise QwardenError(f"the false-alarm rate is a share, such as 0.01, not {false_alarms:g}")
-    if output is not None and Path(output).is_dir():
-        raise QwardenError(f"{output}: this is a folder; name the model file to write")
     path = None if isinstance(model, Model) else model
     outputs = [output, replay_path(output)] if output is not None else []
-    read = [*files_read(inputs, options), *files_read(retain, None), feedback, allow, path]
-    check_outputs(outputs, [*read, path and replay_path(path)])
-
+    protect(outputs, [retain], None, options.labels, *several(inputs), feedback, allow)
+    check_outputs(outputs, [path, path and replay_path(path)])
     model = load_model(model)
     check_adaptable(model)
     replay = earlier_replay(model, path) if replay is None else replay
@@ -154,7 +149,7 @@ def _read(
     options: ReadOptions,
 ) -> None:
     traffic = []
-    for one in [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else inputs:
+    for one in several(inputs):
         if isinstance(one, pl.DataFrame) or not is_evidence(one):
             traffic.append(one)
             continue

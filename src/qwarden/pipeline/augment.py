@@ -1,5 +1,6 @@
 """Labelled captures to a broad training set: varied, mixed with simulated traffic, and sampled."""
 
+import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from qwarden.flows.stream import CaptureFlows
 from qwarden.pipeline.inputs import Inputs
 from qwarden.pipeline.reading import Reading
 from qwarden.progress import progress
+from qwarden.tables.names import listed
 from qwarden.tables.options import ReadOptions
 from qwarden.tables.rules import LabelRules
 from qwarden.tables.write import sink_for, write_batches
@@ -28,6 +30,8 @@ from qwarden.traffic.traffic import (
     merged,
     unlabelled,
 )
+
+log = logging.getLogger(__name__)
 
 SIMULATED = "simulated"  # the start of the name of each simulated source
 
@@ -43,7 +47,7 @@ class Recording(NamedTuple):
     name: str
     source: str
     traffic: Traffic
-    classes: tuple[str, ...]  # that its labels count in
+    classes: tuple[str, ...]  # what the numbers in `traffic.labels` stand for
     flows: pl.DataFrame  # those that have a label
 
     @property
@@ -77,13 +81,13 @@ def augment(
         for number, recording in enumerate(recordings(reading, labels)):
             parts += _real_rows(Dice(seed, 0, number), recording, variations)
             report(number)
+        if not any(map(len, parts)):
+            raise QwardenError(f"{labels}: no rule labels a flow of the inputs")
         for number in range(simulated):
             dice, source = Dice(seed, 1, number), f"{SIMULATED}-{number % _SIMULATED_SOURCES}"
             rows = scenes.training_rows(dice, scenes.simulated_scene(dice))
             parts += [part.with_columns(source=pl.lit(source)) for part in rows]
             report(len(reading.streams) + number)
-    if not any(map(len, parts)):
-        raise QwardenError(f"{labels}: no rule labels a flow of the inputs")
     table = with_identity(pl.concat(parts, rechunk=True), list(schema.IDENTITY))
     table = table.drop(pl.selectors.ends_with("_high", "_low"))
     if output is not None:
@@ -93,33 +97,36 @@ def augment(
 
 def recordings(reading: Reading, labels: StrPath) -> Iterator[Recording]:
     """The captures in which the rules label something."""
-    rules = LabelRules(labels)
+    rules, left_out = LabelRules(labels), []
     for capture in reading.streams:
         if not isinstance(capture, CaptureFlows) or capture.inputs[0].is_pipe:
             raise QwardenError(f"{capture.name}: only capture files can be varied")
-        paths = [source.path for source in capture.inputs]
-        batches = list(capture.batches([*schema.IDENTITY, *schema.CORE, "src_low", "dst_low"]))
-        if capture.counts.packets > _MOST_PACKETS:
-            raise QwardenError(f"{capture.name}: over {_MOST_PACKETS:,} packets; cut it into parts")
-        if (
-            not batches
-            or (flows := rules.label(pl.concat(batches), paths).drop_nulls("label")).is_empty()
-        ):
+        flows = _labelled_flows(capture, rules)
+        if flows.is_empty():
+            left_out.append(capture.name)
             continue
         traffic = merged([unlabelled(*batch) for batch in PacketReader(capture.inputs).batches()])
         classes = tuple(dict.fromkeys([*KINDS, *flows["label"].unique().sort()]))
-        codes = pl.Series(conversation_keys(traffic.packets)).replace_strict(
-            dict(
-                zip(
-                    conversation_keys(flows).tolist(),
-                    map(classes.index, flows["label"]),
-                    strict=True,
-                )
-            ),
-            default=UNLABELLED,
-        )
+        keys = conversation_keys(flows).tolist()
+        code_of = dict(zip(keys, map(classes.index, flows["label"]), strict=True))
+        packet_keys = pl.Series(conversation_keys(traffic.packets))
+        codes = packet_keys.replace_strict(code_of, default=UNLABELLED)
         traffic = traffic._replace(labels=codes.to_numpy().astype(np.int16))
         yield Recording(capture.name, flows["source"][0] or capture.name, traffic, classes, flows)
+    if left_out:
+        log.warning(f"{rules.name} labels no flow of these, which are left out: {listed(left_out)}")
+
+
+def _labelled_flows(capture: CaptureFlows, rules: LabelRules) -> pl.DataFrame:
+    batches = []
+    for batch in capture.batches([*schema.IDENTITY, *schema.CORE, "src_low", "dst_low"]):
+        if capture.counts.packets > _MOST_PACKETS:
+            raise QwardenError(f"{capture.name}: over {_MOST_PACKETS:,} packets; cut it into parts")
+        batches.append(batch)
+    if not batches:
+        return pl.DataFrame()
+    paths = [source.path for source in capture.inputs]
+    return rules.label(pl.concat(batches), paths).drop_nulls("label")
 
 
 def _real_rows(dice: Dice, recording: Recording, variations: int) -> Iterator[pl.DataFrame]:

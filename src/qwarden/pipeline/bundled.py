@@ -10,10 +10,15 @@ BUNDLED = Path(__file__).parent.parent / "detectors" / "bundled.qw"
 
 
 def load_model(model: Model | StrPath | None = None) -> Model:
-    """A model as it is, one read from its file, or else the bundled detector."""
+    """A model as it is, or one read from its file. None or "bundled" is the bundled detector."""
     if isinstance(model, Model):
         return model
-    return _bundled() if model is None else Model.load(model)
+    return _bundled() if model is None or names_bundled(model) else Model.load(model)
+
+
+def names_bundled(path: StrPath) -> bool:
+    """A file of that name comes first."""
+    return str(path) == BUNDLED.stem and not Path(path).exists()
 
 
 @cache

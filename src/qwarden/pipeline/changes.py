@@ -18,7 +18,7 @@ _LEAST_MOVE = 0.5  # of a prepared feature, whose deviation in training is about
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Learnt:
     """How far one mark was learnt: the share of its flows that get its verdict."""
 
     incident: str
@@ -34,7 +34,7 @@ class Changes:
     usual_flows: int  # taken as the site's ordinary traffic, of a sample if there were many
     incidents: int
     unmarked: int  # of those, and still flagged
-    marks: list[Lesson]
+    marks: list[Learnt]
     new_classes: list[str]
     silenced: list[str]  # incidents with no mark, most of whose flows are no longer flagged
     budget: float
@@ -53,7 +53,8 @@ class Changes:
             f"took {counted(self.usual_flows, 'flow')} as usual here."
         )
         if alarms := self.false_alarms:
-            over = "; no threshold meets it and keeps the attacks" * (alarms.after > self.budget)
+            is_over = alarms.after > self.budget
+            over = "; no threshold meets it and keeps the attacks" if is_over else ""
             yield (
                 f"False alarms on {alarms.rows:,} held-out usual flows: {alarms.before:.2%} before "
                 f"and {alarms.after:.2%} after. The budget is {self.budget:.2%}{over}."
@@ -89,7 +90,7 @@ def summarise(
     for name in dict.fromkeys(marked.origin.tolist()):
         rows = marked.origin == name
         before, after = (float(right[rows].mean()) for right in obeyed)
-        marks.append(Lesson(name, str(marked.verdict[rows][0]), int(rows.sum()), before, after))
+        marks.append(Learnt(name, str(marked.verdict[rows][0]), int(rows.sum()), before, after))
 
     taught = {mark.incident for mark in marks}
     silenced = [

@@ -8,9 +8,9 @@ from qwarden.errors import QwardenError
 from qwarden.evaluation.comparison import PEER, Comparison, Contender, over_folds, over_seeds
 from qwarden.executors import executor_for
 from qwarden.features.splits import Group, given
-from qwarden.files import StrPath, check_outputs
+from qwarden.files import StrPath
 from qwarden.pipeline.inputs import Inputs
-from qwarden.pipeline.train import files_read, labelled, options_for
+from qwarden.pipeline.learning import labelled, level_for, options_for, protect
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.options import ReadOptions
 
@@ -45,8 +45,9 @@ def compare(
         checked_settings(method, settings, classes, false_alarms)
         name = f"{method} (as set)" if method == PEER and changed else method
         contenders[name] = Contender(method, settings or {}, false_alarms)
-    options = options_for([one.method for one in contenders.values()], options)
-    check_outputs([report], [*files_read(inputs, options), *files_read(test, None)])
+    chosen = [one.method for one in contenders.values()]
+    options, classes = options_for(chosen, options), level_for(chosen, classes)
+    protect([report], [inputs, test], options)
 
     with executor_for(cluster) as executor:
         data = labelled(inputs, options)

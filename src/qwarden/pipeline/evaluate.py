@@ -2,9 +2,10 @@
 
 from qwarden.detectors.model import Model
 from qwarden.evaluation.scoring import Evaluation, evaluate_model
-from qwarden.files import StrPath, check_outputs
+from qwarden.files import StrPath
+from qwarden.pipeline.bundled import load_model
 from qwarden.pipeline.inputs import Inputs
-from qwarden.pipeline.train import files_read, labelled, options_for
+from qwarden.pipeline.learning import labelled, options_for, protect
 from qwarden.tables.dataset import Dataset
 from qwarden.tables.options import ReadOptions
 
@@ -17,8 +18,8 @@ def evaluate(
     options: ReadOptions | None = None,
 ) -> Evaluation:
     """Judge the labelled rows and score the verdicts. `report` names an HTML file to write."""
-    check_outputs([report], [*files_read(inputs, options), *files_read(model, None)])
-    model = model if isinstance(model, Model) else Model.load(model)
+    protect([report], [inputs], options, model)
+    model = load_model(model)
     options = options_for([model.training.method], options)
     evaluation = evaluate_model(model, labelled(inputs, options))
     if report is not None:

@@ -44,16 +44,18 @@ def _batches(reading: Reading, options: ReadOptions | None) -> Iterator[pl.DataF
         raise QwardenError(f"one table cannot hold the columns of both {kinds}")
     rules = LabelRules(options.labels, options.benign) if options and options.labels else None
 
+    has_several = len(reading.streams) > 1
+
     def read(stream: Stream) -> Iterator[pl.DataFrame]:
         for batch in stream.batches():
             if rules:
                 batch = rules.label(batch, [source.path for source in stream.inputs])
-            if reading.streams[1:] and "file" not in batch:
+            if has_several and "file" not in batch:
                 batch = batch.with_columns(file=pl.lit(stream.name))
             yield batch
 
     batches = reading.through("Reading flows", read)
-    is_mixed = reading.streams[1:] and not all(isinstance(s, CaptureFlows) for s in reading.streams)
+    is_mixed = has_several and not all(isinstance(s, CaptureFlows) for s in reading.streams)
     return _with_same_columns(batches, reading.streams) if is_mixed else batches
 
 

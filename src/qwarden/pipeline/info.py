@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from qwarden.features.selection import lone_accuracy
-from qwarden.files import StrPath
+from qwarden.files import STDIN, StrPath
 from qwarden.pipeline.inputs import Inputs, open_inputs
 from qwarden.tables.assembly import Annotated, assemble, features_in
 from qwarden.tables.dataset import ANNOTATIONS, BENIGN, Dataset, row_keys
@@ -19,6 +19,9 @@ from qwarden.tables.discovery import Stream
 from qwarden.tables.names import listed
 from qwarden.tables.options import ReadOptions
 from qwarden.tables.table import Table
+
+if TYPE_CHECKING:
+    from qwarden.detectors.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -71,16 +74,28 @@ def describe_inputs(inputs: Inputs, options: ReadOptions | None = None) -> list[
 
 def is_model(path: StrPath) -> bool:
     """A safetensors file starts with the length of its JSON header, in eight bytes."""
+    if not Path(path).exists() and str(path) != STDIN:
+        from qwarden.pipeline.bundled import names_bundled
+
+        return names_bundled(path)
     if not Path(path).is_file():
         return False
     with Path(path).open("rb") as file:
         return file.read(9)[4:] == b"\0\0\0\0{"
 
 
-def describe_model(path: StrPath) -> dict[str, Any]:
-    from qwarden.detectors.model import Model
+def describe_model(model: "Model | StrPath | None" = None) -> dict[str, Any]:
+    """How a model was trained; for an `unsupervised` one, also its principal `components`."""
+    from qwarden.detectors.adapted import Adapted
+    from qwarden.detectors.unsupervised import Unsupervised
+    from qwarden.pipeline.bundled import load_model
 
-    return Model.load(path).summary()
+    model = load_model(model)
+    detector = model.detector.original if isinstance(model.detector, Adapted) else model.detector
+    if not isinstance(detector, Unsupervised):
+        return model.summary()
+    components = detector.components(model.preparation.origins)
+    return model.summary() | {"components": [one._asdict() for one in components]}
 
 
 class _Tally:
@@ -98,16 +113,16 @@ class _Tally:
         self.classes.update({(label, family): n for label, family, n in counts.iter_rows()})
         self.keys.append(batch.select(pl.col("label").hash(), key=row_keys(batch, features)))
         self.extremes += [batch[list(features)].min(), batch[list(features)].max()]
-        self._sample.append(batch.with_columns(pl.Series("#luck", self._random.random(len(batch)))))
+        self._sample.append(batch.with_columns(pl.Series("#lot", self._random.random(len(batch)))))
         if sum(map(len, self._sample[1:])) > _HELD_ROWS:
-            self._sample = [self._luckiest()]
+            self._sample = [self._thinned()]
 
     def sample(self) -> list[pl.DataFrame]:
-        return [self._luckiest().drop("#luck")] if self._sample else []
+        return [self._thinned().drop("#lot")] if self._sample else []
 
-    def _luckiest(self) -> pl.DataFrame:
+    def _thinned(self) -> pl.DataFrame:
         rows = pl.concat(self._sample, how="diagonal_relaxed")
-        return rows.filter(pl.col("#luck").rank("ordinal").over("label") <= _ROWS_PER_CLASS)
+        return rows.filter(pl.col("#lot").rank("ordinal").over("label") <= _ROWS_PER_CLASS)
 
 
 def _describe(streams: Sequence[Stream], options: ReadOptions) -> InputInfo:
@@ -123,9 +138,8 @@ def _describe(streams: Sequence[Stream], options: ReadOptions) -> InputInfo:
     formats: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     for stream in streams:
-        formats[stream.format if isinstance(stream, Table) else "capture"] += (
-            len(stream.inputs) or 1
-        )
+        name = stream.format if isinstance(stream, Table) else "capture"
+        formats[name] += len(stream.inputs) or 1  # a frame has no file
         skipped.update(stream.counts.skipped)
     return InputInfo(
         formats=dict(formats),

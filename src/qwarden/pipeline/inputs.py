@@ -28,14 +28,14 @@ Inputs = StrPath | pl.DataFrame | Sequence[StrPath | pl.DataFrame]
 
 def open_inputs(inputs: Inputs, options: ReadOptions | None = None) -> list[Stream]:
     """Recognise files, folders, frames or `-`. Only their first bytes are read so far."""
-    return discover(_several(inputs), options or ReadOptions())
+    return discover(several(inputs), options or ReadOptions())
 
 
 def open_labelled(inputs: Inputs, options: ReadOptions) -> Annotated:
     """The streams that make up one data set."""
     rows = Annotated(open_inputs(inputs, options), options)
     rows.streams = _without_ruleless(rows)
-    if any(not isinstance(one, pl.DataFrame) and Path(one).is_dir() for one in _several(inputs)):
+    if any(not isinstance(one, pl.DataFrame) and Path(one).is_dir() for one in several(inputs)):
         rows.streams = _without_copies(rows.streams)
         _warn_of_test_files(rows.streams)
     common_extractor(rows.streams)
@@ -65,8 +65,19 @@ def load_dataset(
     return data
 
 
-def _several(inputs: Inputs) -> Sequence[StrPath | pl.DataFrame]:
-    return [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else inputs
+def several(inputs: Inputs) -> Sequence[StrPath | pl.DataFrame]:
+    """One input or many, as a list."""
+    if isinstance(inputs, str | os.PathLike | pl.DataFrame):
+        return [inputs]
+    if not isinstance(inputs, Sequence):  # a pandas frame would pass for a list of file names
+        kind = f"{type(inputs).__module__.partition('.')[0]}.{type(inputs).__name__}"
+        raise TypeError(f"give a path, a polars.DataFrame or a list of them, not a {kind}")
+    return inputs
+
+
+def paths_among(*things: object) -> list[StrPath]:
+    """Of arguments that may be either a file or what it holds."""
+    return [thing for thing in things if isinstance(thing, str | os.PathLike)]
 
 
 def _without_ruleless(rows: Annotated) -> Sequence[Stream]:

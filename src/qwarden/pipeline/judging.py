@@ -15,7 +15,7 @@ from qwarden.features import portable
 from qwarden.flows import schema
 from qwarden.flows.stream import CaptureFlows, Shown
 from qwarden.incidents.describe import SAMPLE_COLUMNS
-from qwarden.incidents.grouping import INPUTS, LOOK
+from qwarden.incidents.looks import INPUTS, LOOK, as_flows, both_ways
 from qwarden.jit import kernel
 from qwarden.tables.discovery import Stream
 from qwarden.tables.table import Table
@@ -56,13 +56,13 @@ _NO_JUDGEMENT = Judgement(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros
 class Judged(NamedTuple):
     finished: pl.DataFrame  # the columns that were asked for
     judgement: Judgement  # of the finished flows: the most hostile that each had
-    looks: pl.DataFrame  # at flows that are flagged, with the columns of `grouping.LOOK`
+    looks: pl.DataFrame  # at flows that are flagged, with the columns of `LOOK`
     clock_ns: int  # how far time has come
 
 
 @dataclass
 class Judge:
-    """A model, which may be replaced in mid-stream, and those who look over its shoulder."""
+    """A model, which may be replaced in mid-stream, and observers of the rows that it judges."""
 
     model: Model
     observers: list[Observer] = field(default_factory=list)
@@ -78,7 +78,8 @@ class Judge:
     def columns(self) -> tuple[str, ...]:
         """All that the model reads, if a stream has them."""
         preparation = self.model.preparation
-        return (*preparation.inputs, *(portable.OPTIONAL * ("portable" in preparation.derivations)))
+        optional = portable.OPTIONAL if "portable" in preparation.derivations else ()
+        return (*preparation.inputs, *optional)
 
 
 def judge_stream(stream: Stream, judge: Judge, columns: Sequence[str] = ()) -> Iterator[Judged]:
@@ -94,7 +95,8 @@ def judge_stream(stream: Stream, judge: Judge, columns: Sequence[str] = ()) -> I
 
 def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator[Judged]:
     rows, clock_ns = 0, 0
-    features = judge.columns if table.extractor == schema.EXTRACTOR else (INPUTS,)
+    holds_flows = table.extractor == schema.EXTRACTOR
+    features = judge.columns if holds_flows else (INPUTS,)
     evidence = {*features, *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns"}
     for batch in table.batches():
         if batch.is_empty():  # a live log is quiet, so the second that it had reached is over
@@ -107,10 +109,9 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
         # A log's row is complete when its flow ends.
         time = next((pl.col(name) for name in ("end", "start") if name in batch), pl.lit(None))
         seen_ns = time.cast(schema.TIME).dt.epoch("ns").fill_null(0).clip(clock_ns).cum_max()
-        if table.extractor != schema.EXTRACTOR:
-            batch = batch.with_columns(
-                batch.select(judge.model.preparation.inputs).to_struct(INPUTS)
-            )
+        if not holds_flows:
+            inputs = batch.select(judge.model.preparation.inputs).to_struct(INPUTS)
+            batch = batch.with_columns(inputs)
         batch = batch.with_columns(
             seen_ns=seen_ns, row=pl.int_range(rows + 1, rows + len(batch) + 1)
         )
@@ -119,12 +120,13 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
         flagged = np.flatnonzero(judgement.verdict != BENIGN)
         looks = batch.select(name for name in batch.columns if name in evidence)[flagged]
         kind = pl.Series(judge.model.verdicts)[judgement.verdict[flagged]]
-        amounts = {
-            unit: pl.sum_horizontal(0, pl.selectors.matches(f"^[fb]wd_{unit}$").fill_nan(0))
-            for unit in ("packets", "bytes")
-        }
-        looks = looks.with_columns(
-            kind=kind, vote=kind, score=judgement.score[flagged], flows=1, **amounts
+        looks = (looks if holds_flows else as_flows(looks)).with_columns(
+            both_ways("packets"),
+            both_ways("bytes"),
+            kind=kind,
+            vote=kind,
+            score=judgement.score[flagged],
+            flows=1,
         )
         finished = batch.select(name for name in columns if name in batch)
         yield Judged(finished, judgement, looks.cast(LOOK, strict=False), clock_ns)
@@ -201,5 +203,5 @@ def _keep_most_hostile(
                 memory.packets, memory.bytes = packets, size
             fresh += 1
         kept[row] = memory
-        if marks[row].is_final:
+        if marks[row].is_final:  # slot 0 is never used, so it stays blank
             by_slot[marks[row].slot] = by_slot[0]

@@ -140,7 +140,7 @@ def compare_defenders(
     if experiment == "sweeps":
         return experiments.sweeps(runs)
     run = experiments.compare if experiment == "methods" else experiments.learning_curves
-    return run(runs, methods or METHODS)
+    return run(runs, [methods] if isinstance(methods, str) else methods or METHODS)
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ def score_paths(
     reading = Reading(inputs, options)
     reading.protect([eve], *_files(network, policy))
     trails = trails_of(behaviour, _policy_for(behaviour, policy))
-    finder = SessionFinder(behaviour.network, list({e for trail in trails for e in trail.events}))
+    finder = SessionFinder(behaviour.network, sorted({e for one in trails for e in one.events}))
     picked: dict[Stream, list[Flow]] = {stream: [] for stream in reading.streams}
 
     def read(stream: Stream) -> Iterator[None]:
@@ -202,16 +202,16 @@ def score_paths(
             f"{reading.streams[0].name}: no flow is between two addresses that "
             f"{behaviour.network.name} describes; give the description of your own network"
         )
-    sessions = {stream.name: finder.sessions(flows) for stream, flows in picked.items()}
+    sessions = [(stream.name, finder.sessions(flows)) for stream, flows in picked.items()]
     patience = timedelta(seconds=patience_s)
     incidents = [
         incident
-        for name, seen in sessions.items()
+        for name, seen in sessions
         for incident in raise_incidents(trails, seen, patience, name)
     ]
     if eve is not None:
         append_alerts(eve, incidents)
-    count = sum(map(len, sessions.values()))
+    count = sum(len(seen) for _, seen in sessions)
     return reading.conclude(PathScores(reading.totals.flows, count, incidents))
 
 

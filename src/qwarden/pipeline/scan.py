@@ -16,7 +16,7 @@ from qwarden.incidents.overview import Overview
 from qwarden.incidents.result import Scan
 from qwarden.pipeline.apart import Read, capture_files, read_apart, threads_for
 from qwarden.pipeline.bundled import load_model
-from qwarden.pipeline.inputs import Inputs
+from qwarden.pipeline.inputs import Inputs, paths_among
 from qwarden.pipeline.judging import Judged
 from qwarden.pipeline.reading import Reading
 from qwarden.pipeline.scanner import Scanner
@@ -48,7 +48,7 @@ def scan(
     if verdicts is not None:
         sink_for(verdicts)
     reading = Reading(inputs, options)
-    reading.protect([verdicts, eve, report], allow, None if isinstance(model, Model) else model)
+    reading.protect([verdicts, eve, report], allow, *paths_among(model))
     model = load_model(model)
     scanner = Scanner(model, allow, home_net)
     for stream in reading.streams:
@@ -64,7 +64,7 @@ def scan(
         batches = reading.through("Scanning", lambda one: read(one, scanner, overviews[one]))
         if verdicts is not None:
             write_batches(verdicts, filter(len, batches))
-        for _ in batches:
+        for _ in batches:  # if no verdicts are written, nothing has been read yet
             pass
 
     result = scanner.result([stream.name for stream in reading.streams], reading.totals)
@@ -78,7 +78,7 @@ def scan(
 
 
 def _joint_identity(streams: Sequence[Stream]) -> Mapping[str, pl.DataType] | None:
-    """Several inputs share all columns."""
+    """The identity columns that the verdicts of several inputs share; None for one input."""
     if not streams[1:]:
         return None
     return schema.IDENTITY if all(isinstance(one, CaptureFlows) for one in streams) else _IDENTITY
@@ -113,7 +113,7 @@ class _Reader:
         if self.joint_identity is None:
             return pl.DataFrame([*(flows[name] for name in _IDENTITY if name in flows), *named])
         identity = (
-            pl.lit(flows.get_column(name, default=None)).cast(kind).alias(name)
+            pl.lit(flows.get_column(name, default=None)).cast(kind, strict=False).alias(name)
             for name, kind in self.joint_identity.items()
         )
         return named.select(pl.lit(stream.name).alias("file"), *identity, pl.all())

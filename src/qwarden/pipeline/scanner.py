@@ -12,8 +12,9 @@ from qwarden.files import StrPath
 from qwarden.incidents.allow import AllowList
 from qwarden.incidents.case import Case
 from qwarden.incidents.describe import describe
-from qwarden.incidents.grouping import Grouper, with_roles
+from qwarden.incidents.grouping import MAX_OPEN, Grouper
 from qwarden.incidents.incident import HomeNet, Incident, ranked
+from qwarden.incidents.looks import with_roles
 from qwarden.incidents.reasons import Explainer
 from qwarden.incidents.result import Scan
 from qwarden.incidents.shift import Familiarity
@@ -30,7 +31,7 @@ class Scanner:
 
     def __init__(self, model: Model, allow: StrPath | None, home_net: Sequence[str]) -> None:
         self.incidents: list[Incident] = []
-        self.record: Callable[[list[Case]], None] = lambda cases: None  # of those incidents
+        self.record: Callable[[list[Case]], None] = lambda cases: None  # told of their cases
         self.allow, self.grouper = AllowList(allow, model.verdicts[1:]), Grouper()
         self._home, self._familiarity = HomeNet(home_net), Familiarity(model)
         self.judge = Judge(model, [self._familiarity.observe])
@@ -43,7 +44,8 @@ class Scanner:
         self.grouper, names = Grouper(), len(self._verdicts)
         try:
             for judged in judge_stream(stream, self.judge, columns):
-                self._verdicts += np.bincount(judged.judgement.verdict % names, minlength=names)
+                verdicts = judged.judgement.verdict % names  # unknown is -1, and the last name
+                self._verdicts += np.bincount(verdicts, minlength=names)
                 if len(judged.looks):
                     looks = judged.looks.with_columns(self.allow.covering(judged.looks))
                     self._keep(self.grouper.add(with_roles(looks)), stream)
@@ -85,7 +87,13 @@ class Scanner:
                 f"most of this traffic is unlike the model's training data, in {listed(strange)}; "
                 "trust its verdicts less, or fit it to this network with `qwarden adapt`"
             )
-            log.warning(warnings[-1])
+        if self._closed_early:
+            warnings.append(
+                f"{self._closed_early:,} groups of flagged flows were closed early, because "
+                f"{MAX_OPEN:,} were open at once; an attack may be split into several incidents"
+            )
+        for warning in warnings:
+            log.warning(warning)
         counts = zip(self.judge.model.verdicts, self._verdicts.tolist(), strict=True)
         return Scan(
             inputs=inputs,

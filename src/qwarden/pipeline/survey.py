@@ -11,7 +11,8 @@ from qwarden.games.normality import sightings
 from qwarden.incidents.allow import AllowList
 from qwarden.incidents.case import Case
 from qwarden.incidents.evidence import Evidence
-from qwarden.incidents.grouping import Grouper, as_read, with_roles
+from qwarden.incidents.grouping import Grouper
+from qwarden.incidents.looks import as_read, with_roles
 from qwarden.pipeline.judging import Judge, judge_stream
 from qwarden.pipeline.unlabelled import Reservoir
 from qwarden.tables.discovery import Stream

@@ -7,10 +7,10 @@ from typing import Any
 
 from qwarden.errors import QwardenError
 from qwarden.executors import Executor, Local, cores, executor_for
-from qwarden.files import StrPath, check_outputs
+from qwarden.files import StrPath
 from qwarden.pipeline.inputs import Inputs
+from qwarden.pipeline.learning import labelled, level_for, options_for, protect
 from qwarden.pipeline.spool import Rows, half_the_memory, read_within
-from qwarden.pipeline.train import files_read, labelled, options_for
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.options import ReadOptions
 from qwarden.tuning.final import train_best, validate
@@ -73,12 +73,17 @@ def tune(
         seed=seed,
     )
     plan, budget = plan.checked(), plan.budget(seconds, trials)
-    record = _checked_paths(output, record, report, files_read(inputs, options))
+    plan = plan.changed(classes=level_for(plan.methods, plan.classes))
+    if record is None and output is not None:
+        record = f"{output}.trials.jsonl"
+    protect([output, record, report], [inputs], options)
+    if record is not None:
+        check_record(record := Path(record))  # now, and not after the rows are read
     scratch = None if output is None else Path(output).resolve().parent
 
     with (
         executor_for(cluster, jobs or cores()) as executor,
-        _read(inputs, options_for(list(plan.methods), options), plan, memory_gib, scratch) as rows,
+        _read(inputs, options_for(plan.methods, options), plan, memory_gib, scratch) as rows,
     ):
         searched = search_settings(rows.held, plan, budget, record, executor, rows.total)
         # Here each fit has all the cores and all the memory, so they take turns.
@@ -90,25 +95,6 @@ def tune(
 
         write_tuning_report(report, tuning)
     return tuning
-
-
-def _checked_paths(
-    output: StrPath | None,
-    record: StrPath | None,
-    report: StrPath | None,
-    read: Sequence[StrPath | None],
-) -> Path | None:
-    """Refuse now what would fail after the search. Gives the path of the record."""
-    for path in (output, record, report):
-        if path is not None and Path(path).is_dir():
-            raise QwardenError(f"{path}: this is a folder; name the file to write")
-    if record is None and output is not None:
-        record = f"{output}.trials.jsonl"
-    check_outputs([output, record, report], read)
-    if record is None:
-        return None
-    check_record(Path(record))
-    return Path(record)
 
 
 def _read(

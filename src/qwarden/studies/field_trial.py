@@ -12,7 +12,8 @@ from qwarden.capture.packets import SECOND_NS
 from qwarden.detectors.contract import BENIGN
 from qwarden.detectors.model import Model
 from qwarden.incidents.case import Case, has_enough_evidence
-from qwarden.incidents.grouping import Grouper, with_roles
+from qwarden.incidents.grouping import Grouper
+from qwarden.incidents.looks import with_roles
 from qwarden.pipeline.augment import Recording
 from qwarden.pipeline.judging import Judge, judge_stream
 from qwarden.traffic import vary
