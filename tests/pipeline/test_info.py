@@ -1,7 +1,12 @@
 import json
+import re
 
+import numpy as np
+import polars as pl
 import pytest
 from support.tables import write
+
+import qwarden
 
 
 @pytest.fixture
@@ -42,3 +47,19 @@ def test_info_describes_a_model(cli, table, tmp_path):
     assert cli("train", table, "-o", tmp_path / "m", "--method", "forest").status == 0
     assert json.loads(cli("info", tmp_path / "m", "--json").out)["classes"] == ["benign", "scan"]
     assert "forest" in cli("info", tmp_path / "m").out
+
+
+def test_info_says_what_an_unsupervised_models_components_are_made_of(cli, tmp_path):
+    twin, lone = np.random.default_rng(0).uniform(size=(2, 500))
+    rows = pl.DataFrame({"sent": twin, "received": twin * 2, "lone": lone})
+    settings = {"clean": True, "episodes": 0, "mixture": 1}
+    qwarden.train(rows, tmp_path / "m", method="unsupervised", settings=settings)
+    first, second = json.loads(cli("info", tmp_path / "m", "--json").out)["components"]
+    assert first["share"] == pytest.approx(2 / 3, abs=0.05)
+    assert first["columns"] == pytest.approx({"sent": 0.5, "received": 0.5, "lone": 0}, abs=0.05)
+    assert next(iter(second["columns"])) == "lone"
+    assert re.search(r"\n2 +3\d\.\d% +lone \d+%", cli("info", tmp_path / "m").out)
+
+
+def test_info_describes_the_bundled_detector_by_name(cli):
+    assert "dns_tunnel" in json.loads(cli("info", "bundled", "--json").out)["classes"]

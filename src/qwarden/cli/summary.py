@@ -62,11 +62,8 @@ def print_scan(scan: Scan) -> None:
 def print_totals(scan: Scan) -> None:
     for rule in scan.hidden:
         hid = f"{counted(rule.incidents, 'incident')} of {counted(rule.flows, 'flow')}"
-        typer.echo(
-            printable(
-                f"Allow-list line {rule.line} ({rule.rule}) hid {hid}: {', '.join(rule.kinds)}."
-            )
-        )
+        kinds = ", ".join(rule.kinds)
+        typer.echo(printable(f"Allow-list line {rule.line} ({rule.rule}) hid {hid}: {kinds}."))
     read = amounts(scan.packets, scan.flows, scan.skipped)
     if not scan.flows:
         typer.echo(f"Nothing was judged: {read}.")

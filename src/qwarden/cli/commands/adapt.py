@@ -5,30 +5,34 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qwarden.cli import options
 from qwarden.cli.app import app
-from qwarden.cli.commands.scan import AllowOption, ModelOption
-from qwarden.cli.options import FLOW_DEFAULTS
+from qwarden.cli.options import (
+    AllowOption,
+    InputsArgument,
+    JsonOption,
+    ModelOption,
+    ModelOutputOption,
+    SeedOption,
+)
+from qwarden.cli.reading import FILES, FLOWS, LABELS, reads
 from qwarden.cli.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from qwarden.pipeline.changes import Changes
+    from qwarden.tables.options import ReadOptions
 
 
 @app.command()
+@reads(*FILES, *LABELS, *FLOWS)
 def adapt(
-    inputs: options.InputsArgument,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
+    inputs: InputsArgument,
+    output: ModelOutputOption,
     model: ModelOption = None,
     feedback: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="A CSV of incident and verdict: benign, attack, a class."
+            metavar="FILE", help="A CSV of incident and verdict (benign, attack or a class)."
         ),
-    ] = None,
-    labels: Annotated[
-        Path | None,
-        typer.Option(metavar="RULES.csv", help="Label rules, for flows that raised no incident."),
     ] = None,
     clean: Annotated[
         bool, typer.Option("--clean", help="The traffic is benign, unless a mark says otherwise.")
@@ -37,34 +41,32 @@ def adapt(
         float | None,
         typer.Option(
             metavar="RATE",
-            help="The share of usual flows that may be flagged: 0.001, or a table model's own.",
+            help="The share of usual flows that may be flagged. By default 0.001, or for a model "
+            "of tables the rate that it was trained with.",
         ),
     ] = None,
     retain: Annotated[
         list[Path] | None,
         typer.Option(metavar="INPUT", help="Labelled rows whose attacks must stay caught."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
-    as_json: options.JsonOption = False,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
     allow: AllowOption = None,
-    merge: options.MergeOption = False,
-    format: options.FormatOption = None,
-    label: options.LabelOption = None,
-    idle: options.IdleOption = FLOW_DEFAULTS.idle_s,
-    tcp_idle: options.TcpIdleOption = FLOW_DEFAULTS.tcp_idle_s,
-    active: options.ActiveOption = FLOW_DEFAULTS.active_s,
-    max_flows: options.MaxFlowsOption = FLOW_DEFAULTS.max_flows,
-    dedupe: options.DedupeOption = False,
+    *,
+    options: "ReadOptions",
 ) -> None:
-    """Fit a model to your network, from its traffic and from your marks on its incidents."""
-    from qwarden.flows.settings import FlowSettings
+    """Fit a model to your network's traffic, and to your marks.
+
+    Marks on incidents come from --feedback. To teach it flows that raised none, use --labels.
+    """
     from qwarden.pipeline.adapt import RefusedError, adapt
-    from qwarden.tables.options import ReadOptions
 
     def show(changes: "Changes") -> None:
-        print_json(changes.to_json()) if as_json else _print_changes(changes)
+        if as_json:
+            print_json(changes.to_json())
+        else:
+            _print_changes(changes)
 
-    flows = FlowSettings(idle, tcp_idle, active, max_flows, dedupe)
     try:
         result = adapt(
             inputs,
@@ -76,14 +78,14 @@ def adapt(
             retain=retain or None,
             allow=allow,
             seed=seed,
-            options=ReadOptions(format, label, None, labels, merge, flows),
+            options=options,
         )
     except RefusedError as refusal:
         show(refusal.changes)
         raise
     show(result.changes)
     if not as_json:
-        print(printable(f"Wrote {output}. Your flows are in {output}.replay: keep it beside it."))
+        print(printable(f"Wrote {output}. Keep {output}.replay beside it, for the next adapt."))
 
 
 def _print_changes(changes: "Changes") -> None:

@@ -1,32 +1,30 @@
 """`qwarden compare`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from qwarden.cli.app import app
-from qwarden.cli.learning import (
+from qwarden.cli.options import (
     ClassesOption,
+    ClusterOption,
     FalseAlarmsOption,
+    InputsArgument,
+    JsonOption,
     ReportOption,
     SetOption,
     parsed_settings,
 )
-from qwarden.cli.options import (
-    BenignOption,
-    ClusterOption,
-    FormatOption,
-    InputsArgument,
-    JsonOption,
-    LabelOption,
-    LabelsOption,
-    MergeOption,
-)
+from qwarden.cli.reading import FILES, FLOWS, LABELS, reads
 from qwarden.cli.terminal import print_json, print_table
+
+if TYPE_CHECKING:
+    from qwarden.tables.options import ReadOptions
 
 
 @app.command()
+@reads(*FILES, *LABELS, *FLOWS)
 def compare(
     inputs: InputsArgument,
     test: Annotated[
@@ -36,29 +34,33 @@ def compare(
         list[str] | None, typer.Option(metavar="NAME", help="Repeat for several. [default: warden]")
     ] = None,
     seeds: Annotated[
-        int | None, typer.Option(min=1, help="Runs of each split. [default: 5 with --test, else 1]")
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Runs of each split. [default: 5 with --test, else 1]"
+        ),
     ] = None,
-    folds: Annotated[int | None, typer.Option(min=2, help="Without --test. [default: 5]")] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, metavar="K", help="Without --test. [default: 5]")
+    ] = None,
     split_by: Annotated[
         Literal["file", "source"] | None,
-        typer.Option(help="Keep each file or source in one fold, as is the default for flows."),
+        typer.Option(help="Keep each one within a fold. [default: source for captures and logs]"),
     ] = None,
     classes: ClassesOption = "family",
     false_alarms: FalseAlarmsOption = None,
     changes: SetOption = None,
     report: ReportOption = None,
-    labels: LabelsOption = None,
-    label: LabelOption = None,
-    benign: BenignOption = None,
-    format: FormatOption = None,
-    merge: MergeOption = False,
     cluster: ClusterOption = None,
     as_json: JsonOption = False,
+    *,
+    options: "ReadOptions",
 ) -> None:
-    """Compare methods over seeds or folds, beside default XGBoost and the majority answer."""
+    """Compare methods on the same seeds or folds.
+
+    Default XGBoost and the majority answer always stand beside them.
+    """
     from qwarden.evaluation.tabulation import comparison_table
     from qwarden.pipeline.compare import compare
-    from qwarden.tables.options import ReadOptions
 
     comparison = compare(
         inputs,
@@ -71,7 +73,7 @@ def compare(
         false_alarms=false_alarms,
         settings=parsed_settings(changes),
         report=report,
-        options=ReadOptions(format, label, benign, labels, merge),
+        options=options,
         cluster=cluster,
     )
     if as_json:

@@ -1,42 +1,33 @@
 """`qwarden evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from qwarden.cli.app import app
-from qwarden.cli.learning import ReportOption
-from qwarden.cli.options import (
-    BenignOption,
-    FormatOption,
-    InputsArgument,
-    JsonOption,
-    LabelOption,
-    LabelsOption,
-    MergeOption,
-)
+from qwarden.cli.options import InputsArgument, JsonOption, ReportOption
+from qwarden.cli.reading import FILES, FLOWS, LABELS, reads
 from qwarden.cli.terminal import print_json, print_table
+
+if TYPE_CHECKING:
+    from qwarden.tables.options import ReadOptions
 
 
 @app.command()
+@reads(*FILES, *LABELS, *FLOWS)
 def evaluate(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `qwarden train`.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, or `bundled`.")],
     inputs: InputsArgument,
     report: ReportOption = None,
-    labels: LabelsOption = None,
-    label: LabelOption = None,
-    benign: BenignOption = None,
-    format: FormatOption = None,
-    merge: MergeOption = False,
     as_json: JsonOption = False,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Score a model on labelled traffic."""
     from qwarden.evaluation.tabulation import evaluation_tables
     from qwarden.pipeline.evaluate import evaluate
-    from qwarden.tables.options import ReadOptions
 
-    options = ReadOptions(format, label, benign, labels, merge)
     evaluation = evaluate(model, inputs, report=report, options=options)
     if as_json:
         print_json(evaluation.to_json())

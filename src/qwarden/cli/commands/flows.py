@@ -1,14 +1,17 @@
 """`qwarden flows` and `qwarden augment`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qwarden.cli import options
 from qwarden.cli.app import app
-from qwarden.cli.options import FLOW_DEFAULTS
+from qwarden.cli.options import InputsArgument, JsonOption, SeedOption
+from qwarden.cli.reading import FILES, FLOWS, reads
 from qwarden.cli.terminal import print_json, print_table
+
+if TYPE_CHECKING:
+    from qwarden.tables.options import ReadOptions
 
 TableOption = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE", help="A .parquet, .csv or .jsonl file.")
@@ -16,25 +19,18 @@ TableOption = Annotated[
 
 
 @app.command()
+@reads(*FILES, "labels", "benign", *FLOWS)
 def flows(
-    inputs: options.InputsArgument,
+    inputs: InputsArgument,
     output: TableOption,
-    labels: options.LabelsOption = None,
-    as_json: options.JsonOption = False,
-    merge: options.MergeOption = False,
-    format: options.FormatOption = None,
-    idle: options.IdleOption = FLOW_DEFAULTS.idle_s,
-    tcp_idle: options.TcpIdleOption = FLOW_DEFAULTS.tcp_idle_s,
-    active: options.ActiveOption = FLOW_DEFAULTS.active_s,
-    max_flows: options.MaxFlowsOption = FLOW_DEFAULTS.max_flows,
-    dedupe: options.DedupeOption = False,
+    as_json: JsonOption = False,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Write the flow table of captures or logs."""
     from qwarden.cli.summary import amounts, show_despite_damage
-    from qwarden.flows.settings import FlowSettings
     from qwarden.pipeline.flows import write_flows
     from qwarden.pipeline.reading import Totals
-    from qwarden.tables.options import ReadOptions
 
     def show(totals: Totals) -> None:
         if as_json:
@@ -42,23 +38,25 @@ def flows(
         else:
             print(amounts(totals.packets, totals.flows, totals.skipped))
 
-    settings = FlowSettings(idle, tcp_idle, active, max_flows, dedupe)
-    reading = ReadOptions(format=format, labels=labels, merge=merge, flows=settings)
-    show_despite_damage(lambda: write_flows(inputs, output, options=reading), show)
+    show_despite_damage(lambda: write_flows(inputs, output, options=options), show)
 
 
 @app.command()
 def augment(
-    inputs: options.InputsArgument,
+    inputs: InputsArgument,
     output: TableOption,
     labels: Annotated[
         Path, typer.Option(metavar="RULES.csv", help="Rules that label the captures.")
     ],
-    variations: Annotated[int, typer.Option(min=0, help="Varied copies of each capture.")] = 4,
-    simulated: Annotated[int, typer.Option(min=0, help="Wholly simulated scenes.")] = 3000,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same rows.")] = 0,
+    variations: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Varied copies of each capture.")
+    ] = 4,
+    simulated: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Wholly simulated scenes.")
+    ] = 3000,
+    seed: SeedOption = 0,
 ) -> None:
-    """Make a broad training set from labelled captures and simulated traffic."""
+    """Make a training set from labelled captures and simulations."""
     from qwarden.pipeline.augment import augment
 
     rows = augment(

@@ -2,49 +2,63 @@
 
 from collections import defaultdict
 from dataclasses import asdict
+from itertools import islice
+from shutil import get_terminal_size
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from qwarden.cli.app import app
-from qwarden.cli.options import (
-    BenignOption,
-    FormatOption,
-    InputsArgument,
-    JsonOption,
-    LabelOption,
-    LabelsOption,
-    MergeOption,
-)
+from qwarden.cli.options import InputsArgument, JsonOption
+from qwarden.cli.reading import FILES, FLOWS, LABELS, reads
 from qwarden.cli.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from qwarden.pipeline.info import InputInfo
+    from qwarden.tables.options import ReadOptions
 
 _MOST_CLASSES = 60
+_MOST_PARTS = 4  # of a principal component
 
 
 @app.command()
+@reads(*FILES, *LABELS, *FLOWS)
 def info(
     inputs: InputsArgument,
-    input_format: FormatOption = None,
-    label: LabelOption = None,
-    benign: BenignOption = None,
-    labels: LabelsOption = None,
-    merge: MergeOption = False,
     as_json: JsonOption = False,
+    *,
+    options: "ReadOptions",
 ) -> None:
-    """Describe a model, or what an input holds: its classes, duplicates and leaks."""
+    """Describe a model, or an input's classes, duplicates and leaks.
+
+    `qwarden info bundled` describes the bundled detector.
+    """
     from qwarden.pipeline.info import describe_inputs, describe_model, is_model
-    from qwarden.tables.options import ReadOptions
 
     if len(inputs) == 1 and is_model(inputs[0]):
-        (print_json if as_json else _print_facts)(describe_model(inputs[0]))
+        (print_json if as_json else _print_model)(describe_model(inputs[0]))
         return
-    described = describe_inputs(inputs, ReadOptions(input_format, label, benign, labels, merge))
+    described = describe_inputs(inputs, options)
     if as_json:
         print_json({"inputs": [asdict(one) for one in described]})
         return
     for one in described:
         _print_input(one)
+
+
+def _print_model(facts: dict[str, Any]) -> None:
+    components = facts.pop("components", None)
+    _print_facts({name: fact for name, fact in facts.items() if fact is not None})
+    if components:
+        rows = [
+            (number, f"{one['share']:.1%}", _largest_parts(one["columns"]))
+            for number, one in enumerate(components, 1)
+        ]
+        print()
+        print_table(["Component", "Variance", "Made of, by squared loading"], rows)
+
+
+def _largest_parts(columns: dict[str, float]) -> str:
+    return ", ".join(f"{name} {part:.0%}" for name, part in islice(columns.items(), _MOST_PARTS))
 
 
 def _print_input(described: "InputInfo") -> None:
@@ -92,7 +106,8 @@ def _print_input(described: "InputInfo") -> None:
 def _print_facts(facts: dict[str, Any]) -> None:
     width = max(map(len, facts))
     for name, value in facts.items():
-        print(f"{name.replace('_', ' '):{width}}  {printable(_shown(value))}")
+        line = f"{name.replace('_', ' '):{width}}  {printable(_shown(value))}"
+        print(fill(line, get_terminal_size().columns, subsequent_indent=" " * (width + 2)))
 
 
 def _shown(value: Any) -> str:
@@ -101,8 +116,10 @@ def _shown(value: Any) -> str:
             return ", ".join(f"{name}: {_shown(inner)}" for name, inner in value.items())
         case list() | tuple():
             return ", ".join(map(_shown, value))
+        case bool():
+            return str(value).lower()
         case float():
             return f"{value:g}"
-        case int() if not isinstance(value, bool):
+        case int():
             return f"{value:,}"
     return str(value)

@@ -6,22 +6,23 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from qwarden.cli.app import app
-from qwarden.cli.commands.scan import EveOption, ReportOption
-from qwarden.cli.options import FormatOption, JsonOption, MergeOption
+from qwarden.cli.options import EveOption, JsonOption, ReportOption
+from qwarden.cli.reading import FILES, reads
 from qwarden.cli.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from qwarden.paths.listing import Listing
     from qwarden.pipeline.paths import PathScores
+    from qwarden.tables.options import ReadOptions
 
 _MOST_SHOWN = 10
 _METHODS = "double-dqn, ddpg, dynamic-ddpg or dqn"
 
 NetworkArgument = Annotated[
-    str, typer.Argument(metavar="[NETWORK.toml]", help="A description, or enterprise or campus.")
+    str, typer.Argument(metavar="NETWORK.toml", help="A description, or enterprise or campus.")
 ]
 UpdatesOption = Annotated[
-    int | None, typer.Option(metavar="N", help="The length of a training; else 10,000 updates.")
+    int | None, typer.Option(metavar="N", help="The length of a training. [default: 10,000]")
 ]
 SeedOption = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**31 - 2**16, help="Random seed.")
@@ -39,7 +40,7 @@ def list_paths(
     report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the ways to a protected asset that raise no alarm, and the smallest fix."""
+    """List the ways to an asset that raise no alarm, and a fix."""
     from qwarden.pipeline.paths import list_paths
 
     listing = list_paths(network, limit=limit, max_length=max_length, report=report)
@@ -101,13 +102,14 @@ def compare(
         typer.Option(metavar="NAME", help=f"Train only this agent: {_METHODS}. Repeatable."),
     ] = None,
     runs: Annotated[
-        int | None, typer.Option(metavar="N", help="Runs of each; else 11, or 3 for the other two.")
+        int | None,
+        typer.Option(metavar="N", help="Runs of each. [default: 11 for methods, else 3]"),
     ] = None,
     updates: UpdatesOption = None,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare ways of deciding when to check, on the same simulated users."""
+    """Compare ways of deciding when to check, in simulation."""
     from qwarden.pipeline.paths import compare_defenders
 
     result = compare_defenders(
@@ -121,12 +123,13 @@ def compare(
 
 
 @paths.command()
+@reads(*FILES)
 def score(
     files: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="FILE",
-            help="NETWORK.toml, if any; then captures or Zeek logs, or else made-up flows.",
+            help="NETWORK.toml, if any, then captures or Zeek logs. With none, flows are made up.",
         ),
     ] = None,
     policy: Annotated[
@@ -137,19 +140,17 @@ def score(
     ] = 900,
     eve: EveOption = None,
     as_json: JsonOption = False,
-    merge: MergeOption = False,
-    format: FormatOption = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
-    """Apply a policy to real traffic, and raise "check this asset now" incidents."""
+    """Raise an incident where a policy would check real traffic."""
     from qwarden.cli.summary import show_despite_damage
     from qwarden.paths.description import BUILT_IN
     from qwarden.pipeline.paths import score_paths
-    from qwarden.tables.options import ReadOptions
 
     inputs = list(files or ())
     is_described = inputs and (inputs[0] in BUILT_IN or inputs[0].lower().endswith(".toml"))
     network = inputs.pop(0) if is_described else "enterprise"
-    options = ReadOptions(format=format, merge=merge)
     show_despite_damage(
         lambda: score_paths(
             inputs or None, network, policy=policy, patience_s=patience, eve=eve, options=options

@@ -7,17 +7,20 @@ from typing import Annotated
 import typer
 
 from qwarden.cli.app import app
+from qwarden.cli.options import JsonOption
 from qwarden.cli.terminal import print_json, print_table, printable
 
 
 @app.command()
 def reproduce(
     study: Annotated[str | None, typer.Argument(help="Leave out to list the studies.")] = None,
-    data: Annotated[Path, typer.Option(help="Folder that holds the public data.")] = Path(),
+    data: Annotated[
+        Path, typer.Option(metavar="DIR", help="Folder that holds the public data.")
+    ] = Path(),
     quick: Annotated[bool, typer.Option("--quick", help="A short, rough run.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
-    """Run a paper's experiment, and print our figures beside its claims."""
+    """Run a paper's experiment, and set our figures beside its own."""
     from qwarden.studies import catalog
 
     if study is None:

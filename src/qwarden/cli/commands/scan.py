@@ -1,36 +1,32 @@
 """`qwarden scan` and `qwarden demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qwarden.cli import options
 from qwarden.cli.app import app
-from qwarden.cli.options import FLOW_DEFAULTS
+from qwarden.cli.options import (
+    AllowOption,
+    ClusterOption,
+    EveOption,
+    HomeNetOption,
+    InputsArgument,
+    JsonOption,
+    ModelOption,
+    ReportOption,
+)
+from qwarden.cli.reading import FILES, FLOWS, reads
 from qwarden.cli.terminal import print_json, printable
 
-ModelOption = Annotated[
-    Path | None, typer.Option(metavar="M", help="A trained model; else the bundled detector.")
-]
-EveOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Append a Suricata EVE alert for each incident.")
-]
-ReportOption = Annotated[
-    Path | None, typer.Option(metavar="FILE.html", help="Write a report that works offline.")
-]
-AllowOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Hosts, ports and kinds that raise no incident.")
-]
-HomeNetOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="CIDR", help="Your own addresses; else the private ranges. Repeatable."),
-]
+if TYPE_CHECKING:
+    from qwarden.tables.options import ReadOptions
 
 
 @app.command()
+@reads(*FILES, "label", *FLOWS)
 def scan(
-    inputs: options.InputsArgument,
+    inputs: InputsArgument,
     model: ModelOption = None,
     verdicts: Annotated[
         Path | None,
@@ -38,30 +34,21 @@ def scan(
     ] = None,
     eve: EveOption = None,
     report: ReportOption = None,
-    as_json: options.JsonOption = False,
+    as_json: JsonOption = False,
     allow: AllowOption = None,
     home_net: HomeNetOption = None,
-    merge: options.MergeOption = False,
-    format: options.FormatOption = None,
-    label: options.LabelOption = None,
-    idle: options.IdleOption = FLOW_DEFAULTS.idle_s,
-    tcp_idle: options.TcpIdleOption = FLOW_DEFAULTS.tcp_idle_s,
-    active: options.ActiveOption = FLOW_DEFAULTS.active_s,
-    max_flows: options.MaxFlowsOption = FLOW_DEFAULTS.max_flows,
-    dedupe: options.DedupeOption = False,
-    cluster: options.ClusterOption = None,
+    cluster: ClusterOption = None,
     jobs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Captures to scan at a time, here.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Captures to scan at a time on this machine."),
     ] = None,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Find the incidents in captures, logs or tables."""
     from qwarden.cli.summary import print_scan, show_despite_damage
-    from qwarden.flows.settings import FlowSettings
     from qwarden.pipeline.scan import scan
-    from qwarden.tables.options import ReadOptions
 
-    flows = FlowSettings(idle, tcp_idle, active, max_flows, dedupe)
-    reading = ReadOptions(format=format, label=label, merge=merge, flows=flows)
     show_despite_damage(
         lambda: scan(
             inputs,
@@ -71,7 +58,7 @@ def scan(
             report=report,
             allow=allow,
             home_net=home_net or (),
-            options=reading,
+            options=options,
             cluster=cluster,
             jobs=jobs,
         ),
@@ -82,7 +69,7 @@ def scan(
 @app.command()
 def demo(
     folder: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the capture and the report.")
+        Path, typer.Option("-o", "--output", metavar="DIR", help="For the capture and the report.")
     ] = Path("qwarden-demo"),
 ) -> None:
     """Simulate an office under attack, scan it, and write the report."""

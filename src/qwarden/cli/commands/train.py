@@ -1,44 +1,44 @@
 """`qwarden train` and `qwarden methods`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from qwarden.cli.app import app
-from qwarden.cli.learning import ClassesOption, FalseAlarmsOption, SetOption, parsed_settings
 from qwarden.cli.options import (
-    BenignOption,
-    FormatOption,
+    ClassesOption,
+    FalseAlarmsOption,
     InputsArgument,
     JsonOption,
-    LabelOption,
-    LabelsOption,
-    MergeOption,
+    ModelOutputOption,
+    SeedOption,
+    SetOption,
+    parsed_settings,
 )
+from qwarden.cli.reading import FILES, FLOWS, LABELS, reads
 from qwarden.cli.terminal import print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from qwarden.tables.options import ReadOptions
 
 
 @app.command()
+@reads(*FILES, *LABELS, *FLOWS)
 def train(
     inputs: InputsArgument,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
+    output: ModelOutputOption,
     method: Annotated[str, typer.Option(metavar="NAME", help="See `qwarden methods`.")] = "warden",
     classes: ClassesOption = "family",
     false_alarms: FalseAlarmsOption = None,
     changes: SetOption = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
-    labels: LabelsOption = None,
-    label: LabelOption = None,
-    benign: BenignOption = None,
-    format: FormatOption = None,
-    merge: MergeOption = False,
+    seed: SeedOption = 0,
     as_json: JsonOption = False,
+    *,
+    options: "ReadOptions",
 ) -> None:
     """Train a detector on labelled traffic. If interrupted, the same command resumes."""
     from qwarden.evaluation.energy import Energy
     from qwarden.pipeline.train import train
-    from qwarden.tables.options import ReadOptions
 
     model = train(
         inputs,
@@ -48,7 +48,7 @@ def train(
         false_alarms=false_alarms,
         settings=parsed_settings(changes),
         seed=seed,
-        options=ReadOptions(format, label, benign, labels, merge),
+        options=options,
     )
     if as_json:
         print_json(model.summary())
@@ -71,7 +71,7 @@ def methods(
         print_table(["Method", "What it is"], [(name, m.summary) for name, m in METHODS.items()])
         return
     rows = [
-        (name, str(one.default).lower(), " ".join([one.help, " | ".join(one.choices)]))
+        (name, str(one.default).lower(), f"{one.help} {' | '.join(one.choices)}".rstrip())
         for name, one in method_named(method).settings.declared().items()
     ]
     print_table(["Setting", "Default", "Meaning"], rows)

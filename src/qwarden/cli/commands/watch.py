@@ -5,22 +5,25 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qwarden.cli import options
 from qwarden.cli.app import app
-from qwarden.cli.commands.scan import AllowOption, EveOption, HomeNetOption, ModelOption
-from qwarden.cli.options import FLOW_DEFAULTS
+from qwarden.cli.options import AllowOption, EveOption, HomeNetOption, ModelOption
+from qwarden.cli.reading import FLOWS, reads
+
+if TYPE_CHECKING:
+    from qwarden.tables.options import ReadOptions
 
 
 @app.command()
+@reads(*FLOWS)
 def watch(
     source: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[- | ZEEK_DIR]", help="A capture on standard input, or Zeek's folder."
+            metavar="- | ZEEK_DIR", help="A capture on standard input, or Zeek's folder."
         ),
     ] = None,
     interface: Annotated[
@@ -28,10 +31,12 @@ def watch(
         typer.Option("--interface", "-i", metavar="NAME", help="Capture on this interface."),
     ] = None,
     capture_filter: Annotated[
-        str | None, typer.Option("--filter", "-f", metavar="BPF", help="A capture filter for it.")
+        str | None,
+        typer.Option("--filter", "-f", metavar="BPF", help="A capture filter for the interface."),
     ] = None,
     capture_tool: Annotated[
-        str | None, typer.Option(metavar="tcpdump|dumpcap", help="Else whichever can be run.")
+        str | None,
+        typer.Option(metavar="tcpdump|dumpcap", help="By default, whichever can be run."),
     ] = None,
     model: ModelOption = None,
     eve: EveOption = None,
@@ -46,7 +51,9 @@ def watch(
     ] = None,
     learn: Annotated[
         Path | None,
-        typer.Option(metavar="M2", help="Adapt to the traffic, and keep this model file current."),
+        typer.Option(
+            metavar="MODEL", help="Adapt to the traffic, and keep this model file current."
+        ),
     ] = None,
     learn_every: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How often to adapt.")
@@ -60,18 +67,14 @@ def watch(
     status_every: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How often to show the counters.")
     ] = 60.0,
-    idle: options.IdleOption = FLOW_DEFAULTS.idle_s,
-    tcp_idle: options.TcpIdleOption = FLOW_DEFAULTS.tcp_idle_s,
-    active: options.ActiveOption = FLOW_DEFAULTS.active_s,
-    max_flows: options.MaxFlowsOption = FLOW_DEFAULTS.max_flows,
-    dedupe: options.DedupeOption = False,
+    *,
+    options: "ReadOptions",
 ) -> None:
-    """Raise incidents as they happen: on an interface, a pipe or Zeek's folder."""
+    """Raise incidents live: on an interface, a pipe or Zeek's folder."""
     if (source is None) == (interface is None):
         raise typer.BadParameter("give one of -i INTERFACE, - and ZEEK_DIR")
     stop = _stop_on_signals(eve)
     from qwarden.cli.summary import print_incidents, print_totals, show_despite_damage
-    from qwarden.flows.settings import FlowSettings
     from qwarden.incidents.incident import Incident
     from qwarden.pipeline.watch import watch
 
@@ -92,7 +95,7 @@ def watch(
             eve=eve,
             allow=allow,
             home_net=home_net or (),
-            flows=FlowSettings(idle, tcp_idle, active, max_flows, dedupe),
+            flows=options.flows,
             evidence=evidence,
             learn=learn,
             learn_every_s=learn_every,
