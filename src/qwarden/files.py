@@ -1,4 +1,4 @@
-"""Opening inputs, whatever their compression, and writing outputs whole or not at all."""
+"""Opening inputs, whatever their compression, and writing whole files or whole lines."""
 
 import io
 import os
@@ -145,7 +145,7 @@ class _Lookahead(io.RawIOBase):
 
 
 @contextmanager
-def atomic_output(path: StrPath) -> Iterator[Path]:
+def atomic_output(path: StrPath, *, private: bool = False) -> Iterator[Path]:
     """Give a scratch path, which takes the place of `path` if the block succeeds."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
@@ -153,26 +153,55 @@ def atomic_output(path: StrPath) -> Iterator[Path]:
     if target.exists() and not target.is_file():
         raise QwardenError(f"{path}: not a regular file, so it cannot be replaced")
     scratch = target.with_name(f".{target.stem[:100]}.{os.getpid()}.partial{target.suffix}")
+    rights = target.stat().st_mode & 0o777 | 0o600 if target.exists() else 0o666
     try:
-        # A private file stays private when it is replaced.
-        scratch.touch(target.stat().st_mode & 0o777 | 0o600 if target.exists() else 0o666)
-        yield scratch
-        scratch.replace(target)
-    except OSError as error:
-        if error.filename not in (None, str(scratch)) or isinstance(error, BrokenPipeError):
-            raise
-        raise QwardenError(f"{path}: could not be written ({error.strerror or error})") from None
+        with _writing(path, scratch):
+            scratch.touch(0o600 if private else rights)
+            yield scratch
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 
 
+def append_lines(path: StrPath, lines: Iterable[str]) -> None:
+    """Each line is one write, and is taken back if the disk has room for only part of it."""
+    with _writing(path, Path(path)), Path(path).open("ab", buffering=0) as file:
+        mending = b"\n" if _ends_mid_line(Path(path)) else b""
+        for line in lines:
+            data, mending = mending + line.encode() + b"\n", b""
+            if (written := file.write(data)) < len(data):
+                file.truncate(os.fstat(file.fileno()).st_size - written)
+                raise QwardenError(f"{path}: no room is left to write in")
+
+
+def _ends_mid_line(path: Path) -> bool:
+    if not (path.is_file() and path.stat().st_size):
+        return False
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read() != b"\n"
+
+
+@contextmanager
+def _writing(name: StrPath, file: Path) -> Iterator[None]:
+    """The error of a failed write names no file, so give it one."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename not in (None, str(file)) or isinstance(error, BrokenPipeError):
+            raise
+        raise QwardenError(f"{name}: could not be written ({error.strerror or error})") from None
+
+
 def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
-    """Refuse, before any work, an output that is an input, is named twice or has no folder."""
+    """Refuse, before any work, an output that is an input or a folder, or cannot be made."""
     read = [Path(path) for path in inputs if path is not None]
     written: set[Path] = set()
     for output in (Path(path) for path in outputs if path is not None):
         if not output.resolve().parent.is_dir():
             raise QwardenError(f"{output}: its folder does not exist")
+        if output.is_dir():
+            raise QwardenError(f"{output}: this is a folder; name the file to write")
         if output.exists() and any(path.exists() and output.samefile(path) for path in read):
             raise QwardenError(f"{output}: this is also an input; choose another name")
         if output.resolve() in written:

@@ -1,6 +1,8 @@
 """Named arrays and a JSON description in one safetensors file. Opening it runs no code."""
 
 import json
+import os
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,27 +20,39 @@ _LIMIT_BYTES = 2 << 30
 
 
 def write_archive(
-    path: StrPath, kind: str, version: int, description: Mapping[str, Any], arrays: Arrays
+    path: StrPath,
+    kind: str,
+    version: int,
+    description: Mapping[str, Any],
+    arrays: Arrays,
+    *,
+    private: bool = False,
 ) -> None:
-    """Write the file whole or not at all."""
+    """Write the file whole or not at all, even if the power fails."""
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     label = {
         "kind": kind,
         "version": version,
         "shapes": _shapes(arrays),
+        "checksum": _checksum(description, arrays),
         "description": description,
     }
     content = save(arrays, {"qwarden": json.dumps(label, allow_nan=False)})
     if len(content) > _LIMIT_BYTES:
         raise QwardenError(f"{path}: the {kind} would be over the limit of 2 GiB")
-    with atomic_output(path) as scratch:
-        scratch.write_bytes(content)
+    with atomic_output(path, private=private) as scratch, scratch.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_archive(path: StrPath, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
     """The description and the arrays, or an error if the file is anything but this kind."""
     if Path(path).stat().st_size > _LIMIT_BYTES:
         raise QwardenError(f"{path}: over the limit of 2 GiB for a {kind} file")
+    if not Path(path).is_file():
+        raise QwardenError(f"{path}: a {kind} must be a regular file, not a folder or a pipe")
+    Path(path).open("rb").close()  # safetensors would not say that we lack the right to read it
     try:
         with safe_open(path, framework="numpy") as file:
             label = json.loads(file.metadata()["qwarden"])
@@ -52,6 +66,8 @@ def read_archive(path: StrPath, kind: str, version: int) -> tuple[dict[str, Any]
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
         if _shapes(arrays) != label["shapes"]:
             raise QwardenError(f"{path}: damaged: its arrays do not match its description")
+        if "checksum" in label and label["checksum"] != _checksum(label["description"], arrays):
+            raise QwardenError(f"{path}: damaged: its contents have changed since it was written")
         return dict(label["description"]), arrays
     except (SafetensorError, OSError, LookupError, TypeError, ValueError, RecursionError):
         raise QwardenError(f"{path}: not a qwarden {kind} file, or a damaged one") from None
@@ -69,6 +85,14 @@ def grouped(**groups: Mapping[str, np.ndarray]) -> Arrays:
     ['trees.leaf']
     """
     return {f"{group}.{name}": x for group, arrays in groups.items() for name, x in arrays.items()}
+
+
+def _checksum(description: Mapping[str, Any], arrays: Arrays) -> int:
+    """A changed weight would pass every other check, and quietly change verdicts."""
+    checksum = zlib.crc32(json.dumps(description).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].data, checksum)
+    return checksum
 
 
 def _shapes(arrays: Arrays) -> dict[str, list[Any]]:

@@ -75,7 +75,7 @@ def write_replay(path: StrPath, replay: Experience, model: Model) -> None:
     for column in _NAMED:
         names, arrays[column] = np.unique(getattr(replay, column), return_inverse=True)
         description[column] = names.tolist()
-    write_archive(path, _KIND, _VERSION, description, arrays)
+    write_archive(path, _KIND, _VERSION, description, arrays, private=True)
 
 
 def read_replay(path: StrPath, model: Model) -> Experience:

@@ -46,8 +46,8 @@ class Journal:
             description, arrays = read_archive(self.path, _KIND, _VERSION)
         except QwardenError as error:
             raise QwardenError(f"{error}; move it away, since the checkpoint goes there") from None
-        if description["fingerprint"] != self.fingerprint:
-            log.warning(f"{self.path} is from other data or settings, so training starts afresh")
+        if description.get("run") != self._run():
+            log.warning(f"{self.path} is from other data, settings or code; training starts afresh")
             return
         log.info(f"Resuming from {self.path}")
         self.curves = description["curves"]
@@ -92,9 +92,8 @@ class Journal:
                     raise QwardenError(f"the {stage} diverged; set a lower learning_rate")
                 if grade:
                     measures["validation"] = grade(latest)
-                if not grade or measures["validation"] >= max(
-                    curves.get("validation", [-math.inf])
-                ):
+                bar = max(curves.get("validation", [-math.inf]))
+                if not grade or measures["validation"] >= bar:
                     best = latest
                 for name, value in measures.items():
                     curves.setdefault(name, []).append(float(value))
@@ -115,9 +114,15 @@ class Journal:
     def _keep(self, stage: str, arrays: Arrays) -> None:
         self._kept[stage] = arrays
         if self.path is not None and time.monotonic() - self._saved_at >= _SAVE_EVERY_S:
-            run = {"fingerprint": self.fingerprint, "stages": [*self._kept], "curves": self.curves}
-            write_archive(self.path, _KIND, _VERSION, run, grouped(**self._kept))
+            description = {"run": self._run(), "stages": [*self._kept], "curves": self.curves}
+            write_archive(self.path, _KIND, _VERSION, description, grouped(**self._kept))
             self._saved_at = time.monotonic()
+
+    def _run(self) -> list[str]:
+        """Another release may lay its state out differently."""
+        from importlib.metadata import version
+
+        return [self.fingerprint, version("qwarden")]
 
     def _announce(self, stage: str, began: float) -> None:
         if self.path is not None:

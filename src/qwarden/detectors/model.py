@@ -1,8 +1,7 @@
 """A trained detector with all that it needs to judge rows, and the one file that holds it."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
@@ -15,6 +14,7 @@ from qwarden.detectors.contract import Detector, Floats, Judgement, require
 from qwarden.detectors.journal import Curves
 from qwarden.detectors.packets.preparation import Headers
 from qwarden.errors import QwardenError
+from qwarden.executors import cores
 from qwarden.features.preparation import Preparation
 from qwarden.files import StrPath
 from qwarden.tables.dataset import BENIGN, Level
@@ -94,7 +94,7 @@ class Model:
         """Prepare and judge, a block at a time, on every core."""
         if frame.height <= _BLOCK_ROWS:
             return self.judge_matrix(self.prepare(frame))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             blocks = pool.map(self.judgement, frame.iter_slices(_BLOCK_ROWS))
             return Judgement(*map(np.concatenate, zip(*blocks, strict=True)))
 
@@ -131,26 +131,36 @@ class Model:
     def load(cls, path: StrPath) -> Self:
         described, arrays = read_archive(path, _KIND, _VERSION)
         try:
-            reads_packets = method_named(described["training"]["method"]).reads_packets
-            preparation = (Headers if reads_packets else Preparation).restore(
+            training = _training(described["training"])
+            method = method_named(training.method)
+            preparation = (Headers if method.reads_packets else Preparation).restore(
                 described["preparation"], within(arrays, "preparation")
             )
-            training, profile = (
-                Training(**described["training"]),
-                Profile(**within(arrays, "profile")),
-            )
-            classes, features = tuple(map(str, described["classes"])), len(preparation.names)
+            profile, features = Profile(**within(arrays, "profile")), len(preparation.names)
+            classes = tuple(map(_text, described["classes"]))
+            level, extractor = described["level"], _text(described["extractor"])
             require(len(classes) > 1 and classes[0] == BENIGN, "classes")
-            require(described["level"] in get_args(Level), "level")
+            require(level in get_args(Level), "level")
+            require(preparation.amounts in range(features + 1), "number of amounts")
             require(all(part.shape == (features,) for part in profile), "shape of the profile")
             require(all(np.isfinite(x).all() for x in arrays.values()), "a weight is not a number")
-            detector = restore(
-                method_named(training.method), within(arrays, "detector"), features, len(classes)
-            )
-            level, extractor = described["level"], str(described["extractor"])
+            detector = restore(method, within(arrays, "detector"), features, len(classes))
         except QwardenError as error:
             raise QwardenError(f"{path}: {error}") from None
         except (LookupError, TypeError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise QwardenError(f"{path}: the model is damaged ({cause})") from None
         return cls(detector, preparation, classes, level, extractor, profile, training)
+
+
+def _training(fields: dict[str, Any]) -> Training:
+    """Checks what later commands compute with; the rest is only shown."""
+    match training := Training(**fields):
+        case Training(false_alarms=float() | int() | None, labels=list(), adaptations=int()):
+            return replace(training, labels=list(map(_text, training.labels)))
+    raise ValueError("record of its training")
+
+
+def _text(value: object) -> str:
+    """JSON can spell half of a character, which no output could hold."""
+    return str(value).encode().decode()

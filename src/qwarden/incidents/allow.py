@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from qwarden.files import StrPath
+from qwarden.files import Input, StrPath
 from qwarden.incidents.case import Case
 from qwarden.tables.rules import Columns, Rule, conditions
-from qwarden.tables.typed import TypedRow, read_typed
+from qwarden.tables.typed import TypedRow, read_typed, typed_content
 
 _COLUMNS = ("host", "cidr", "peer", "protocol", "port", "kind")
 
@@ -76,11 +75,12 @@ class AllowList:
 
 def _read(path: StrPath) -> list[TypedRow]:
     """A table under a header, or just a list of addresses."""
-    lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
+    content = typed_content(Input(path))
+    lines = content.decode("utf-8-sig", "replace").splitlines()
     entries = [(number, line.partition("#")[0].strip()) for number, line in enumerate(lines, 1)]
     if all(re.fullmatch(r"([\da-fA-F]*[.:][\da-fA-F.:/]*)?", entry) for _, entry in entries):
         return [TypedRow(str(path), number, {"host": entry}) for number, entry in entries if entry]
-    return read_typed(path, optional=_COLUMNS)
+    return read_typed(path, optional=_COLUMNS, content=content)
 
 
 def _rule(row: TypedRow, kinds: tuple[str, ...]) -> Rule:

@@ -1,15 +1,12 @@
 """Incidents as Suricata EVE alerts: one small record each, which any EVE reader takes."""
 
 import json
-import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from qwarden.capture.packets import ICMP, ICMPV6, SCTP, TCP, UDP
-from qwarden.errors import QwardenError
-from qwarden.files import StrPath
+from qwarden.files import StrPath, append_lines
 from qwarden.incidents.incident import Incident
 from qwarden.incidents.kinds import kind_named, signature_id
 
@@ -76,10 +73,4 @@ def _transport(flow: dict[str, Any], *, is_turned: bool) -> dict[str, Any]:
 
 
 def append_alerts(path: StrPath, incidents: Iterable[Incident]) -> None:
-    """Each line is one write, and is taken back if the disk has room for only part of it."""
-    with Path(path).open("ab", buffering=0) as file:
-        for incident in incidents:
-            line = json.dumps(alert(incident), separators=(",", ":")).encode() + b"\n"
-            if (written := file.write(line)) < len(line):
-                file.truncate(os.fstat(file.fileno()).st_size - written)
-                raise QwardenError(f"{path}: no room is left to write in")
+    append_lines(path, (json.dumps(alert(one), separators=(",", ":")) for one in incidents))

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from qwarden.errors import QwardenError
-from qwarden.files import Input, StrPath
+from qwarden.files import Input, StrPath, append_lines
 from qwarden.images.layout import HEADERS
 from qwarden.incidents.case import Case
 
@@ -29,21 +28,21 @@ class Evidence(NamedTuple):
 
 def append_evidence(path: StrPath, cases: Sequence[Case], columns: Sequence[str]) -> None:
     """A line for each case, with these columns of its samples. A case may be written again."""
-    with Path(path).open("a+b", buffering=0) as file:
-        if size := os.fstat(file.fileno()).st_size:
-            if not _OPENING.startswith(
-                os.pread(file.fileno(), len(_OPENING), 0).partition(b"\n")[0]
-            ):
-                raise QwardenError(f"{path}: not an evidence file; choose another name")
-            if os.pread(file.fileno(), 1, size - 1) != b"\n":  # a write was cut short
-                file.write(b"\n")
-        columns = [name for name in columns if name != HEADERS]
-        for case in cases:
-            flows = [{n: flow[n] for n in columns if n in flow} for flow in case.samples]
-            record = {_FORMAT: 1, "incident": case.id, "kind": case.kind, "flows": flows}
-            line = json.dumps(record, separators=(",", ":"), default=str).encode() + b"\n"
-            if file.write(line) < len(line):
-                raise QwardenError(f"{path}: no room is left to write in")
+    if Path(path).is_file() and not _OPENING.startswith(_opening(path).partition(b"\n")[0]):
+        raise QwardenError(f"{path}: not an evidence file; choose another name")
+    columns = [name for name in columns if name != HEADERS]
+
+    def line(case: Case) -> str:
+        flows = [{name: flow[name] for name in columns if name in flow} for flow in case.samples]
+        record = {_FORMAT: 1, "incident": case.id, "kind": case.kind, "flows": flows}
+        return json.dumps(record, separators=(",", ":"), default=str)
+
+    append_lines(path, map(line, cases))
+
+
+def _opening(path: StrPath) -> bytes:
+    with Path(path).open("rb") as file:
+        return file.read(len(_OPENING))
 
 
 def is_evidence(path: StrPath) -> bool:

@@ -41,9 +41,7 @@ class Adaptation:
 
     def save(self, path: StrPath) -> None:
         """The replay goes first: whenever this is cut short, the model at `path` still works."""
-        beside = replay_path(path)
-        write_replay(beside, self.replay, self.model)
-        beside.chmod(0o600)
+        write_replay(replay_path(path), self.replay, self.model)
         self.model.save(path)
 
 

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -152,7 +152,7 @@ def _rule(row: TypedRow, folder: Path, clock: Clock, benign: str | None) -> Rule
         line=row.line,
         label=FLOW_FILE.label_of(row["label"], benign),
         source=row["source"].lower() or None,
-        file=row.parse("file", lambda name: (folder / name.replace("\\", "/")).resolve()),
+        file=row.parse("file", partial(_file, folder)),
         **conditions(row),
         start_ns=row.parse("start", lambda cell: _time_ns(cell, clock)),
         end_ns=row.parse("end", lambda cell: _end_ns(cell, clock)),
@@ -160,6 +160,17 @@ def _rule(row: TypedRow, folder: Path, clock: Clock, benign: str | None) -> Rule
     if rule.start_ns is not None and rule.end_ns is not None and rule.end_ns < rule.start_ns:
         raise row.error("the end is before the start")
     return rule
+
+
+def _file(folder: Path, cell: str) -> Path:
+    path = folder / cell.replace("\\", "/")
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        pass  # one warning lists all of these
+    except OSError as error:
+        raise ValueError(f"{cell!r}: {error.strerror}") from None
+    return path.resolve()
 
 
 def _network(cell: str) -> Network:

@@ -9,7 +9,7 @@ from qwarden.flows.schema import TIME
 from qwarden.tables import values
 from qwarden.tables.values import BadValueError
 
-_NUMERIC_DATE = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
+_NUMERIC_DATE = r"^([0-9]{1,2})([/.-])([0-9]{1,2})[/.-](\d{4}|\d{2})\b"
 _NAMED_DATES = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%B %d %Y", "%d %B %Y")
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p")
 # Tried on the whole column before anything is tidied. Those of fixed width are much the fastest.

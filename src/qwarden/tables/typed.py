@@ -46,14 +46,16 @@ def read_typed(
     optional: Sequence[str] = (),
     *,
     ignore_others: bool = False,
+    content: bytes | None = None,
 ) -> list[TypedRow]:
     """The rows under the header, less blank ones and # comments.
 
     A column with any other name is refused, remarks aside: a misspelt one would read as blank.
+    `content` is the file's, if it has been read already.
     """
     source = Input(path)
     known = {key(name): name for name in (*required, *optional)}
-    records = _records(source)
+    records = _records(source, typed_content(source) if content is None else content)
     for line, header in records:
         names = [known.get(key(cell)) for cell in header]
         if set(required) <= set(names) and any(names):
@@ -77,12 +79,16 @@ def read_typed(
     return rows
 
 
-def _records(source: Input) -> Iterator[tuple[int, list[str]]]:
+def typed_content(source: Input) -> bytes:
     with source.open() as stream:
         data = stream.read(_LARGEST_BYTES + 1)
     refuse_other_formats(source.name, data)
     if len(data) > _LARGEST_BYTES:
         raise QwardenError(f"{source.name}: larger than the limit of 64 MiB")
+    return data
+
+
+def _records(source: Input, data: bytes) -> Iterator[tuple[int, list[str]]]:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -6,19 +6,19 @@ every search that was made for a model, and each resumes from its own lines.
 
 import json
 import math
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
 from qwarden.errors import QwardenError
-from qwarden.files import atomic_output
+from qwarden.files import append_lines
 from qwarden.tuning.space import Candidate
 from qwarden.tuning.trial import Status, Trial
 
 _FORMAT, _VERSION = "qwarden trials", 1
-_LONGEST_HEADING = 4096
+_LONGEST_LINE = 1 << 20
 
 
 class Record:
@@ -33,41 +33,27 @@ class Record:
     def add(self, trial: Trial) -> None:
         if self.path is None:
             return
-        if not check_record(self.path):
-            with atomic_output(self.path) as scratch:
-                scratch.write_bytes(_line({"format": _FORMAT, "version": _VERSION}))
-        lines = _line({"search": self._search, **asdict(trial)})
+        heading: dict[str, object] = {"format": _FORMAT, "version": _VERSION}
+        lines = [] if check_record(self.path) else [heading]
         if trial.number == 1:
-            lines = _line({"search": self._search, "plan": self._plan}) + lines
-        with self.path.open("a+b") as file:
-            file.seek(-1, os.SEEK_END)
-            is_torn = file.read(1) != b"\n"
-            file.write(b"\n" * is_torn + lines)
-            file.flush()
-            os.fsync(file.fileno())
+            lines.append({"search": self._search, "plan": self._plan})
+        lines.append({"search": self._search, **asdict(trial)})
+        append_lines(self.path, (json.dumps(fields, allow_nan=False) for fields in lines))
 
     def _read(self, path: Path) -> Iterator[tuple[Candidate, Trial]]:
         """A line that is torn or damaged is passed over, and its trial is run again."""
-        with path.open("rb") as file:
-            for line in file:
-                try:
-                    fields = json.loads(line)
-                    if fields.pop("search") == self._search and _is_sound(trial := Trial(**fields)):
-                        yield trial.candidate, trial
-                except (AttributeError, LookupError, TypeError, ValueError):
-                    continue
+        for fields in _objects(path):
+            with suppress(ArithmeticError, AttributeError, LookupError, TypeError):
+                if fields.pop("search") == self._search and _is_sound(trial := Trial(**fields)):
+                    yield trial.candidate, trial
 
 
 def check_record(path: Path) -> bool:
     """Whether a record lies here. Any other file is refused, so that it is not written to."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return False
-    with path.open("rb") as file:
-        try:
-            heading = json.loads(file.readline(_LONGEST_HEADING))
-        except ValueError:
-            heading = None
-    if not isinstance(heading, dict) or heading.get("format") != _FORMAT:
+    heading = next(_objects(path), {})
+    if heading.get("format") != _FORMAT:
         raise QwardenError(f"{path}: not a record of trials; move it away, or use --record FILE")
     if heading.get("version") != _VERSION:
         raise QwardenError(
@@ -77,11 +63,19 @@ def check_record(path: Path) -> bool:
     return True
 
 
+def _objects(path: Path) -> Iterator[dict[str, Any]]:
+    """One for each line; an empty one if the line holds none."""
+    with path.open("rb") as file:
+        while line := file.readline(_LONGEST_LINE):
+            try:
+                fields = json.loads(line)
+            except (ValueError, RecursionError):
+                fields = None
+            yield fields if isinstance(fields, dict) else {}
+
+
 def _is_sound(trial: Trial) -> bool:
     numbers = trial.score, trial.seconds, trial.elapsed, *trial.grades.values()
-    is_flat = all(isinstance(value, int | float | str) for value in trial.settings.values())
+    values = trial.method, trial.cause, *trial.settings.values()
+    is_flat = all(isinstance(value, int | float | str) for value in values)
     return is_flat and trial.status in get_args(Status) and all(map(math.isfinite, numbers))
-
-
-def _line(fields: Mapping[str, Any]) -> bytes:
-    return json.dumps(fields, allow_nan=False).encode() + b"\n"
