@@ -16,9 +16,10 @@ _LAST_SECOND = 2**32  # the year 2106; it keeps every sum of times within 64 bit
 # By magic number: nanoseconds in a tick, and bytes in a record's header.
 _PCAP_FLAVOURS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)}
 _PCAP_HEADER_BYTES = 24
+_PCAP_VERSION, _PCAPNG_VERSION = 2, 1  # major ones: any other could not be read like these
 _SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
 _BYTE_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}
-_TIME_RESOLUTION, _TIME_OFFSET = 9, 14
+_END_OF_OPTIONS, _TIME_RESOLUTION, _TIME_OFFSET = 0, 9, 14
 
 _INTERFACE_RECORD = np.dtype(
     [("link_type", "i8"), ("snap_bytes", "i8"), ("ticks_per_s", "u8"), ("offset_s", "i8")]
@@ -61,7 +62,9 @@ class Pcap:
             if len(data) < _PCAP_HEADER_BYTES:
                 return Indexed(0, at)
             big = data[0] == 0xA1
-            magic, link_type = struct.unpack_from(">I16xI" if big else "<I16xI", data.data)
+            magic, major, link_type = struct.unpack_from(f"{'<>'[int(big)]}IH14xI", data.data)
+            if major != _PCAP_VERSION:
+                return Indexed(0, at, f"pcap version {major} is not known")
             # The link type's upper bits describe the frame checksum.
             self._layout = (bool(big), link_type & 0xFFFF, *_PCAP_FLAVOURS[magic])
             at = _PCAP_HEADER_BYTES
@@ -106,7 +109,11 @@ class Pcapng:
             raise ValueError("wrong length")
         if length > len(rest):
             return 0
+        if rest[length - 4 : length] != rest[4:8]:
+            raise ValueError("wrong length")
         if opens_section:
+            if (major := struct.unpack_from(f"{self._order}H", rest, 12)[0]) != _PCAPNG_VERSION:
+                raise ValueError(f"pcapng version {major} is not known")
             self._interfaces = np.zeros(0, _INTERFACE_RECORD)
         elif len(self._interfaces) == _MAX_INTERFACES:
             raise ValueError(f"more than {_MAX_INTERFACES:,} interfaces")
@@ -119,6 +126,8 @@ class Pcapng:
         ticks_per_s, offset_s, at = 1_000_000, 0, 8
         while at + 4 <= len(body):
             option, size = struct.unpack_from(f"{self._order}HH", body, at)
+            if option == _END_OF_OPTIONS:
+                break
             if option == _TIME_RESOLUTION:
                 (power,) = struct.unpack_from("B", body, at + 4)
                 ticks_per_s = (2 if power & 0x80 else 10) ** (power & 0x7F)

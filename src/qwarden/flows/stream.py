@@ -115,6 +115,11 @@ class CaptureFlows:
                 f"{self.name}: {counts.flows_closed_early:,} flows were closed early, because "
                 f"{self.settings.max_flows:,} were open at once"
             )
+        if resets := tracker.state["resets"][0]:
+            log.warning(
+                f"{self.name}: time stepped back by over a minute, which ends every open flow "
+                f"(steps: {resets:,}); reordercap sorts a capture by time"
+            )
 
 
 def track_batches(

@@ -53,7 +53,7 @@ _LOWEST_CLIENT_PORT = 1024
 _STATE = np.dtype(
     [
         *((name, "i8") for name in ("idle_ns", "tcp_idle_ns", "active_ns", "shows_open_flows")),
-        *((name, "i8") for name in ("clock_ns", "due_ns", "free", "used", "evicted")),
+        *((name, "i8") for name in ("clock_ns", "due_ns", "free", "used", "evicted", "resets")),
         *((name, "i8") for name in ("opened", "rows", "events")),
         ("first", "u4", (len(_DELAYS_NS),)),
         ("last", "u4", (len(_DELAYS_NS),)),
@@ -115,7 +115,7 @@ def track(
         if packet.time_ns < state.clock_ns - _CLOCK_RESET_NS:
             if not _visit_until(tracker, _NEVER - 1, True, rows):
                 return index, False
-            state.clock_ns = packet.time_ns
+            state.clock_ns, state.resets = packet.time_ns, state.resets + 1
         state.clock_ns = max(state.clock_ns, packet.time_ns)
         if state.due_ns <= state.clock_ns and not _visit_until(
             tracker, state.clock_ns, False, rows

@@ -18,21 +18,17 @@ _SNAP_BYTES = "512"  # headers, through any tunnel, and a whole DNS name
 _BUFFER_MIB = 64
 _STARTED = re.compile(r"listening on|^File: ")
 _DROPS = re.compile(r"(\d+) packets? dropped by kernel|received/dropped on .*: \d+/(\d+)")
+_CHATTER = re.compile(r"^Capturing on|[Pp]ackets? (captured|received|dropped)")
 _NO_RIGHTS = re.compile(r"permission|not permitted", re.IGNORECASE)
 
 
 def _command(tool: str, interface: str, capture_filter: str | None) -> list[str]:
-    shared = [tool, "-i", interface, "-s", _SNAP_BYTES, "-w", "-"]
     if tool == "tcpdump":
-        expression = ["--", capture_filter] if capture_filter else []
-        return [*shared, "-n", "-U", "-B", str(_BUFFER_MIB << 10), "--immediate-mode", *expression]
-    return [
-        *shared,
-        "-q",
-        "-B",
-        str(_BUFFER_MIB),
-        *(["-f", capture_filter] if capture_filter else []),
-    ]
+        own, before_filter = ["-n", "-U", "-B", str(_BUFFER_MIB << 10), "--immediate-mode"], "--"
+    else:
+        own, before_filter = ["-q", "-B", str(_BUFFER_MIB)], "-f"
+    filtering = [before_filter, capture_filter] if capture_filter else []
+    return [tool, "-i", interface, "-s", _SNAP_BYTES, "-w", "-", *own, *filtering]
 
 
 def _choose(wanted: str | None) -> str:
@@ -81,8 +77,9 @@ class Interface:
                 self.drops = int(drops[1] or drops[2])
             elif _STARTED.search(line):
                 self._is_listening = True
+                self._said.clear()  # what it warned of at the start is not why it ends
                 has_spoken.set()
-            elif line and not re.search(r"^Capturing on|[Pp]ackets? (captured|received)", line):
+            elif line and not _CHATTER.search(line):
                 self._said.append(line)
         has_spoken.set()
 

@@ -6,23 +6,31 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from qwarden.errors import DamagedInputError, QwardenError
-from qwarden.flows import schema
+from qwarden.files import Input
 from qwarden.flows.context import LogContext
+from qwarden.flows.schema import CONTEXT
 from qwarden.tables.containers.rows import Counts
-from qwarden.tables.discovery import discover
 from qwarden.tables.logs import zeek
+from qwarden.tables.logs.stream import FlowLog
+from qwarden.tables.opening import open_rows
 from qwarden.tables.options import ReadOptions
+from qwarden.tables.schema import Schema
+from qwarden.tables.stored import StoredTable
 from qwarden.tables.table import Table
 
 log = logging.getLogger(__name__)
 
+LOGS = "conn.log", "dns.log"
+
+_CLOCK_RESET_S = 3600  # Zeek logs an idle connection up to an hour after its last packet
 _MOST_UNREADABLE = 20
 _POLL_S = 0.5
 _BYTES_AT_ONCE = 32 << 20
@@ -34,7 +42,7 @@ class _Tail:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.header: list[bytes] = []
+        self._header: list[bytes] = []
         self._file: BinaryIO | None = None
         self._rest = b""
 
@@ -44,14 +52,20 @@ class _Tail:
         data = self._file.read(_BYTES_AT_ONCE) if self._file else b""
         if not data and is_replaced:
             self.close()
-            self._file, self.header, self._rest = self.path.open("rb"), [], b""
+            self._file, self._header, self._rest = self.path.open("rb"), [], b""
             data = self._file.read(_BYTES_AT_ONCE)
         whole, _, self._rest = (self._rest + data).rpartition(b"\n")
         if len(self._rest) > _BYTES_AT_ONCE:
             raise QwardenError(f"{self.path}: a line is longer than {_BYTES_AT_ONCE >> 20} MiB")
         lines = [line for line in whole.split(b"\n") if line.strip()]
-        self.header += [line for line in lines if line.lstrip().startswith(b"#")]
+        self._header += [line for line in lines if line.lstrip().startswith(b"#")]
         return [line for line in lines if not line.lstrip().startswith(b"#")]
+
+    def table(self, lines: Iterable[bytes], scratch: str, schema: Schema) -> StoredTable:
+        """These lines under the file's header, by way of a copy in the folder `scratch`."""
+        copy = Path(scratch, self.path.name)
+        copy.write_bytes(b"\n".join([*self._header, *lines, b""]))
+        return StoredTable(open_rows(Input(copy)), ReadOptions(format=schema.name))
 
     def _is_replaced(self) -> bool:
         try:
@@ -79,6 +93,8 @@ class LiveLog(Table):
         super().__init__(str(folder), zeek.CONN, [])
         self.lag_s = 0.0  # of the latest row's end behind the wall clock
         self._folder = folder / "current" if (folder / "current").is_dir() else folder
+        self._connections, self._lookups = (_Tail(self._folder / name) for name in LOGS)
+        self._queries: deque[bytes] = deque(maxlen=_QUERIES_KEPT)
         self._stop = stop
 
     def batches(self) -> Iterator[pl.DataFrame]:
@@ -88,59 +104,58 @@ class LiveLog(Table):
             yield batch
 
     def read(self, counts: Counts) -> Iterator[pl.DataFrame]:
-        context = LogContext()
+        context, latest_s = LogContext(), 0
         for flows in self._polled(counts):
             if len(flows):
-                self.lag_s = max(time.time() - flows["end"].dt.epoch("s").to_numpy().max(), 0)
-                in_order = flows.drop(*schema.CONTEXT).sort("start", maintain_order=True)
+                end_s = flows["end"].dt.epoch("s").to_numpy().max()
+                if end_s < latest_s - _CLOCK_RESET_S:  # else all rows would seem to come at once
+                    context, latest_s = LogContext(), 0
+                self.lag_s, latest_s = max(time.time() - end_s, 0), max(end_s, latest_s)
+                in_order = flows.drop(*CONTEXT).sort("start", maintain_order=True)
                 flows = context.add(in_order, settle_all=True)
             yield flows
 
     def _polled(self, counts: Counts) -> Iterator[pl.DataFrame]:
-        connections, lookups = _Tail(self._folder / "conn.log"), _Tail(self._folder / "dns.log")
-        queries: deque[bytes] = deque(maxlen=_QUERIES_KEPT)
-        if not connections.path.exists():
-            log.warning(f"{connections.path} does not exist yet; waiting for it")
-        try:
+        if not self._connections.path.exists():
+            log.warning(f"{self._connections.path} does not exist yet; waiting for it")
+        with closing(self._connections), closing(self._lookups):
             while True:
                 is_last = self._stop.is_set()
-                lines = connections.new_lines()
-                queries += lookups.new_lines()
-                logs = {"conn.log": connections.header + lines}
-                if queries:
-                    logs["dns.log"] = [*lookups.header, *queries]
-                yield self._parsed(logs, counts) if lines else pl.DataFrame()
+                lines = self._connections.new_lines()
+                self._queries += self._lookups.new_lines()
+                yield self._flows(lines, counts) if lines else pl.DataFrame()
                 if is_last:
                     return
                 self._stop.wait(0 if sum(map(len, lines)) > _BYTES_AT_ONCE / 2 else _POLL_S)
-        finally:
-            connections.close()
-            lookups.close()
 
-    def _parsed(self, logs: dict[str, list[bytes]], counts: Counts) -> pl.DataFrame:
-        """Through the one reader of Zeek's logs. A bad line costs only itself."""
-        with tempfile.TemporaryDirectory() as scratch:
-            for name, lines in logs.items():
-                Path(scratch, name).write_bytes(b"\n".join([*lines, b""]))
-            try:
-                (table,) = discover([scratch], ReadOptions())
-                flows = pl.concat(table.batches())
-            except QwardenError as error:
-                return self._parsed_in_halves(logs, counts, str(error).replace(scratch, self.name))
-        counts.skipped.update(table.counts.skipped)
-        return flows
-
-    def _parsed_in_halves(
-        self, logs: dict[str, list[bytes]], counts: Counts, why: str
-    ) -> pl.DataFrame:
-        header = [line for line in logs["conn.log"] if line.lstrip().startswith(b"#")]
-        lines = logs["conn.log"][len(header) :]
+    def _flows(self, lines: list[bytes], counts: Counts) -> pl.DataFrame:
+        """A bad line in conn.log costs only itself; one in dns.log, the queries that are held."""
+        try:
+            return self._parsed(lines, counts)
+        except QwardenError as error:
+            why = str(error)
+        if self._queries and why.startswith(f"{self._folder}/dns.log"):
+            log.warning(f"left out the latest DNS names: {why}")
+            self._queries.clear()
+            return self._flows(lines, counts)
         if counts.skipped["unreadable"] > _MOST_UNREADABLE + counts.rows // 100:
             raise DamagedInputError(f"too many lines cannot be read; the last: {why}")
         if len(lines) == 1:
             counts.skipped["unreadable"] += 1
             log.warning(f"skipped a line: {why}")
             return pl.DataFrame()
-        halves = (lines[: len(lines) // 2], lines[len(lines) // 2 :])
-        parts = [self._parsed({"conn.log": header + half}, counts) for half in halves]
-        return pl.concat(parts, how="diagonal_relaxed")
+        halves = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+        return pl.concat([self._flows(half, counts) for half in halves], how="diagonal_relaxed")
+
+    def _parsed(self, lines: list[bytes], counts: Counts) -> pl.DataFrame:
+        """Through the one reader of Zeek's logs."""
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                connections = self._connections.table(lines, scratch, zeek.CONN)
+                lookups = self._queries and [self._lookups.table(self._queries, scratch, zeek.DNS)]
+                table = FlowLog([connections], lookups or ())
+                flows = pl.concat(table.batches())
+            except QwardenError as error:
+                raise QwardenError(str(error).replace(scratch, str(self._folder))) from None
+        counts.skipped.update(table.counts.skipped)
+        return flows

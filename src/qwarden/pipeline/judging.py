@@ -20,6 +20,7 @@ from qwarden.jit import kernel
 from qwarden.tables.discovery import Stream
 from qwarden.tables.table import Table
 
+_WRONG_CLOCK_NS = 7200 * SECOND_NS
 _PORTS = ("src_port", "dst_port", "protocol")
 _SHOWN_OF_A_FLOW = ("start", "end", "src_ip", "dst_ip", "dns_name", "seen_ns", *_PORTS)
 _FOR_GROUPING = (*schema.CORE, "dst_ports", "pair_ports", "dst_fan_in", "src_fan_out")
@@ -106,9 +107,7 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
             judgement = judge(batch)
         except QwardenError as error:
             raise QwardenError(f"{table.name}: {error}") from None
-        # A log's row is complete when its flow ends.
-        time = next((pl.col(name) for name in ("end", "start") if name in batch), pl.lit(None))
-        seen_ns = time.cast(schema.TIME).dt.epoch("ns").fill_null(0).clip(clock_ns).cum_max()
+        seen_ns = _seen_ns(batch, clock_ns, holds_flows)
         if not holds_flows:
             inputs = batch.select(judge.model.preparation.inputs).to_struct(INPUTS)
             batch = batch.with_columns(inputs)
@@ -130,6 +129,20 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
         )
         finished = batch.select(name for name in columns if name in batch)
         yield Judged(finished, judgement, looks.cast(LOOK, strict=False), clock_ns)
+
+
+def _seen_ns(batch: pl.DataFrame, clock_ns: int, is_log: bool) -> pl.Expr:
+    """A log's row is complete when its flow ends. Time stands still for one that is out of order.
+
+    A time far later than the log's latest rows was a wrong clock's, and would stop ours for good.
+    """
+    time = next((pl.col(name) for name in ("end", "start") if name in batch), pl.lit(None))
+    ns = time.cast(schema.TIME).dt.epoch("ns").fill_null(0)
+    if is_log:
+        horizon_ns = batch.select(ns.tail(2).max()).item() + _WRONG_CLOCK_NS
+        ns = pl.when(ns <= horizon_ns).then(ns).otherwise(0)
+        clock_ns = clock_ns if clock_ns <= horizon_ns else 0
+    return ns.clip(clock_ns).cum_max()
 
 
 class _CaptureJudge:

@@ -22,7 +22,7 @@ from qwarden.incidents.shift import Drift
 from qwarden.live.interface import Interface
 from qwarden.live.packets import LiveFlows
 from qwarden.live.status import Status, serving_metrics
-from qwarden.live.zeek import LiveLog
+from qwarden.live.zeek import LOGS, LiveLog
 from qwarden.pipeline.bundled import load_model
 from qwarden.pipeline.reading import Totals
 from qwarden.pipeline.scanner import Scanner
@@ -67,9 +67,9 @@ def watch(
     """
     if (source is None) == (interface is None):
         raise QwardenError("watch one thing: an interface, - for standard input, or Zeek's folder")
-    logs = [Path(source, name) for name in ("conn.log", "dns.log")] if source else []
-    if evidence is None and eve is not None and not Path(eve).is_char_device():
-        evidence = Path(eve).with_suffix(".evidence.jsonl")
+    logs = [Path(source, name) for name in LOGS] if source else []
+    if evidence is None and eve is not None and (Path(eve).is_file() or not Path(eve).exists()):
+        evidence = Path(eve).resolve().with_suffix(".evidence.jsonl")  # even for /dev/stdout
     path = None if isinstance(model, Model) else model
     check_outputs([eve, evidence, learn], [allow, path, *logs])
     if learn is not None and Path(learn).exists():
@@ -120,13 +120,8 @@ class _Watcher:
         outlets: list[Callable[[Incident], None]],
         apprentice: "Apprentice | None",
     ) -> None:
-        self._apprentice = apprentice
-        self._scanner, self._stream, self._capture, self._outlets = (
-            scanner,
-            stream,
-            capture,
-            outlets,
-        )
+        self._scanner, self._stream, self._capture = scanner, stream, capture
+        self._outlets, self._apprentice = outlets, apprentice
         self._drift = Drift(scanner.judge.model.preparation.names)
         scanner.judge.observers.append(self._drift.observe)
         self._announced: dict[str, str] = {}  # the kinds of open incidents, by id

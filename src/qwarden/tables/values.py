@@ -36,6 +36,7 @@ PROTOCOLS = {
     "ipv6route": 43, "ipv6frag": 44, "rsvp": 46, "gre": 47, "esp": 50, "ah": 51, "icmp6": 58,
     "icmpv6": 58, "ipv6icmp": 58, "ipv6no": 59, "ipv6nonxt": 59, "eigrp": 88, "ospf": 89,
     "pim": 103, "vrrp": 112, "l2tp": 115, "sctp": 132, "udplite": 136,
+    "ipv4": 4, "ipv6opts": 60, "ospfigp": 89, "ipcomp": 108,
     "unknowntransport": OTHER_PROTOCOL,
 }  # fmt: skip
 

@@ -6,6 +6,8 @@ their input order, and leave when their context has come back.
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from itertools import chain, groupby
 
 import polars as pl
 
@@ -18,7 +20,9 @@ from qwarden.tables.logs.pairing import OPENER
 HELD_ROWS = 250_000  # a row may follow this many that started after it
 
 _ROW = "#row"
-_FOR_CONTEXT = ("start", "protocol", "src_port", "dst_port", *COUNTERS)
+_STEP_BACK, _STEP_BACK_ROWS = timedelta(hours=1), 100
+_AFRESH = pl.DataFrame()
+_FOR_CONTEXT = ("start", "end", "protocol", "src_port", "dst_port", *COUNTERS)
 _LONE_FLOW = {
     **dict.fromkeys(flows.CONTEXT_COUNTS, 1),
     **dict.fromkeys((*flows.CONTEXT_PERCENTS, "channel_gap_s"), 0),
@@ -59,7 +63,8 @@ def in_context(
             known = known.filter(pl.col(_ROW) >= end)
             yield batch.with_columns(pl.col(n).fill_null(lone) for n, lone in _LONE_FLOW.items())
 
-    for settled in with_context(_by_start(starts(), counts, held_rows)):
+    parts = groupby(_by_start(starts(), counts, held_rows), lambda rows: rows is _AFRESH)
+    for settled in chain.from_iterable(with_context(run) for is_gap, run in parts if not is_gap):
         known = pl.concat([known, settled.select(known.columns)])
         yield from (batch.drop(_ROW) for batch in finished())
     yield from (batch.drop(_ROW) for batch in finished())
@@ -74,6 +79,13 @@ def _by_start(
     for batch in batches:
         if batch.is_empty():
             continue
+        if clock is not None:
+            # After a step back in time, as between joined logs, all would seem to come at once.
+            is_earlier = (pl.col("end") < clock - _STEP_BACK).fill_null(False)
+            if batch.select(is_earlier.tail(_STEP_BACK_ROWS).all()).item():
+                yield pl.concat([*held, batch.filter(~is_earlier)]).sort("start", _ROW)
+                yield _AFRESH
+                batch, held, clock = batch.filter(is_earlier), [], None
         if clock is not None:
             counts.late += batch.select((pl.col("start") < clock).sum()).item()
         pool = batch.sort("start", maintain_order=True)

@@ -9,8 +9,9 @@ from qwarden.tables.schema import Schema
 
 
 def _convert(frame: pl.DataFrame) -> pl.DataFrame:
-    if "ip_proto" in frame:  # `proto` names only TCP, UDP and ICMP
-        frame = frame.with_columns(protocol=pl.coalesce("ip_proto", "protocol"))
+    if "ip_proto" in frame:  # `proto` names only TCP, UDP and ICMP; 65535 stands for none
+        number = pl.when(pl.col("ip_proto").is_between(0, 255)).then("ip_proto")
+        frame = frame.with_columns(protocol=pl.coalesce(number, "protocol"))
     is_icmpv6 = (pl.col("protocol") == 1) & pl.col("src_ip").str.contains(":", literal=True)
     frame = frame.with_columns(protocol=pl.when(is_icmpv6).then(58).otherwise("protocol"))
     if "label" in frame and "detailed_label" in frame:
