@@ -116,5 +116,5 @@ def _in_parallel(
                 results[job] = result
                 report(len(results))
     finally:
-        pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the whole queue
+        pool.shutdown(wait=False, cancel_futures=True)  # so that Ctrl-C waits for no job
     return results
