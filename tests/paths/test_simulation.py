@@ -56,13 +56,21 @@ def test_the_change_is_in_place_for_the_ten_steps_before_success(stream):
     assert not exposed[breaches - 11].any()
 
 
+def telltales(network):
+    """The events that no ordinary user produces."""
+    behaviour = load_behaviour(network)
+    tables = behaviour.tables
+    innocent = set(tables.event[tables.role[tables.following] == Role.ORDINARY].tolist())
+    return [event for number, event in enumerate(behaviour.events, 1) if number not in innocent]
+
+
 @pytest.mark.parametrize("name", ["enterprise", "campus"])
 def test_no_single_event_gives_an_attacker_away(name):
-    assert load_behaviour(name).telltales == []
+    assert telltales(name) == []
 
 
 def test_a_sensor_on_the_management_port_would_give_one_away():
-    (telltale,) = load_behaviour(enterprise(monitoring("Switch-2", "Firewall"))).telltales
+    (telltale,) = telltales(enterprise(monitoring("Switch-2", "Firewall")))
     assert str(telltale) == "Server-4 uses management on Firewall"
 
 

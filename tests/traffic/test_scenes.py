@@ -4,7 +4,7 @@ import pytest
 from support.scenes import SCANNER, browsing, port_scan, written
 
 import qwarden
-from qwarden.traffic import scenes, vary
+from qwarden.traffic import teaching, vary
 from qwarden.traffic.attacks import ATTACKS
 from qwarden.traffic.dice import Dice, address
 from qwarden.traffic.in_memory import InMemory
@@ -19,7 +19,7 @@ def test_every_attack_gives_rows_of_its_kind(kind):
     labels = set()
     for seed in range(4):
         attack = ATTACKS[kind](Dice(seed), HOST, OTHER).labelled(kind)
-        labels.update(*(rows["label"] for rows in scenes.training_rows(Dice(seed), attack)))
+        labels.update(*(rows["label"] for rows in teaching.training_rows(Dice(seed), attack)))
     assert labels - {"benign"} == {kind}
 
 
@@ -31,7 +31,7 @@ def test_a_written_capture_holds_the_flows_that_were_simulated(tmp_path):
 
 def test_the_first_probes_of_a_slow_scan_are_not_taught_as_hostile():
     slow = vary.paced(port_scan(ports=30), 1000).labelled("port_scan")
-    rows = next(scenes.training_rows(Dice(0), slow)).sort("start")
+    rows = next(teaching.training_rows(Dice(0), slow)).sort("start")
     assert rows["label"].rle().struct.field("value").to_list() == ["benign", "port_scan"]
     assert rows["dst_port"].n_unique() < 30
 

@@ -34,7 +34,7 @@ def transitions(episodes: Sequence[Episode]) -> Transition:
             moves.append(
                 (state, WAIT, _MISS * (is_last and is_attack), _DISCOUNT * (not is_last), after)
             )
-    return Transition(*map(jax.numpy.asarray, map(np.array, zip(*moves, strict=True))))
+    return Transition._make(jax.numpy.asarray(np.array(part)) for part in zip(*moves, strict=True))
 
 
 def learn_when_to_alert(episodes: Sequence[Episode], seed: int = 0) -> Network:

@@ -19,7 +19,7 @@ _GRAIN = 0.02  # of a feature's range; less variation than this is none
 _REACH = 1.25  # times the typical distance from the heart
 _LEAST_DISTANCE = 0.12  # of the features' ranges, on average: nearer than this is never far
 _LEAST_CROWD = 8
-_SHARPNESS = 16, 4  # of the limits on distance and on crowding
+_DISTANCE_SHARPNESS, _CROWDING_SHARPNESS = 16, 4  # how fast normality falls at each limit
 
 
 class Traits(NamedTuple):
@@ -34,7 +34,7 @@ class Traits(NamedTuple):
     @property
     def normality(self) -> Array:
         """From 0 to 1; over a half is normal."""
-        far, crowded = self.distance ** _SHARPNESS[0], self.crowding ** _SHARPNESS[1]
+        far, crowded = self.distance**_DISTANCE_SHARPNESS, self.crowding**_CROWDING_SHARPNESS
         return 1 / (1 + far) / (1 + crowded)
 
 

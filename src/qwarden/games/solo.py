@@ -14,7 +14,7 @@ from qwarden.games.flows import FlowGame
 from qwarden.games.hands import Hands
 from qwarden.games.sessions import SessionGame
 from qwarden.rl.compiling import SMALL_STEPS
-from qwarden.rl.descent import Params, Progress
+from qwarden.rl.descent import Params, Progress, stepped
 from qwarden.rl.layers import Array, Network, forward, softmax
 from qwarden.rl.policy_gradient import Reinforce, log_chances, sample_actions
 from qwarden.rl.ppo import ActorCritic, Details, Ppo, Rollout
@@ -149,8 +149,7 @@ class SupervisedPlay:
 
         def step(progress: Progress, states: Array) -> tuple[Progress, jax.Array]:
             gradients, reward = jax.grad(loss, has_aux=True)(progress.params, states)
-            steps, optimizer = pace.adam().update(gradients, progress.optimizer)
-            return Progress(optax.apply_updates(progress.params, steps), optimizer), reward
+            return stepped(pace.adam(), progress, gradients), reward
 
         progress, rewards = jax.lax.scan(step, progress, hands.states)
         return progress, rewards.mean()

@@ -24,7 +24,7 @@ class RandomChecks(NamedTuple):
 
 
 class Trigger(NamedTuple):
-    """ "Packet detection": check whenever a remote desktop is opened on certain servers."""
+    """The paper's packet detection: check when a remote desktop is opened on certain servers."""
 
     fires: Array  # [events], silence first
 

@@ -23,6 +23,8 @@ from qwarden.paths.search import find_paths
 from qwarden.paths.sequences import HiddenPath
 from qwarden.rl.layers import Array
 
+log = logging.getLogger(__name__)
+
 # Section 4.1 of the paper, and our reading of what it leaves open.
 ATTACKER_SHARE = 0.4
 START_CHANCE = 0.3
@@ -71,21 +73,12 @@ class Behaviour:
     events: list[Event]  # event number n + 1 is events[n], since 0 is silence
     tables: Tables
 
-    @property
-    def telltales(self) -> list[Event]:
-        """The events that no ordinary user produces, so that one of them gives an attacker away."""
-        ordinary = self.tables.event[self.tables.role[self.tables.following] == Role.ORDINARY]
-        innocent = set(ordinary.tolist())
-        return [event for number, event in enumerate(self.events, 1) if number not in innocent]
-
 
 def load_behaviour(source: StrPath | Network = "enterprise") -> Behaviour:
     network = load_network(source)
     paths, cut = find_paths(network)
     if cut:
-        logging.getLogger(__name__).warning(
-            "%s: not every path is simulated: %s", network.name, cut
-        )
+        log.warning(f"{network.name}: not every path is simulated: {cut}")
     return compile_behaviour(network, paths)
 
 
@@ -148,6 +141,7 @@ def _too_large(network: Network, what: str) -> QwardenError:
 
 
 def _leaving() -> Array:
+    """A row for each `Role`: an attacker who has started stays, and one who succeeded goes."""
     taken = np.arange(MAX_ACTIONS + 1)
     uniform_stay = (taken >= MIN_STAY) / (MAX_ACTIONS + 1 - taken)
     return np.array([uniform_stay, uniform_stay, taken == MAX_ACTIONS, taken >= 0], np.float32)

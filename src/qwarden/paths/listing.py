@@ -21,7 +21,7 @@ class Listing:
         count = len(self.paths)
         if count == 0 and self.fix == []:
             return "No hidden path reaches a protected asset."
-        found = f"{count:,} hidden path{'s' * (count != 1)}"
+        found = "1 hidden path" if count == 1 else f"{count:,} hidden paths"
         return f"{found}, and there may be more: {self.cut}." if self.cut else f"{found}."
 
     @property

@@ -36,9 +36,8 @@ class AddAlarm:
             return f"Raise an alarm on traffic from {self.source} to {self.target}, now permitted"
         exempt = sorted(self.exempt)
         named = ", ".join(exempt) if len(exempt) <= 5 else f"the {len(exempt)} hosts now permitted"
-        return f"Raise an alarm on traffic to {self.target}" + f", except from {named}" * bool(
-            exempt
-        )
+        exceptions = f", except from {named}" if exempt else ""
+        return f"Raise an alarm on traffic to {self.target}{exceptions}"
 
 
 @dataclass(frozen=True)

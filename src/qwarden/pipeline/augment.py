@@ -20,7 +20,7 @@ from qwarden.tables.names import listed
 from qwarden.tables.options import ReadOptions
 from qwarden.tables.rules import LabelRules
 from qwarden.tables.write import sink_for, write_batches
-from qwarden.traffic import scenes
+from qwarden.traffic import scenes, teaching
 from qwarden.traffic.dice import Dice
 from qwarden.traffic.traffic import (
     KINDS,
@@ -85,7 +85,7 @@ def augment(
             raise QwardenError(f"{labels}: no rule labels a flow of the inputs")
         for number in range(simulated):
             dice, source = Dice(seed, 1, number), f"{SIMULATED}-{number % _SIMULATED_SOURCES}"
-            rows = scenes.training_rows(dice, scenes.simulated_scene(dice))
+            rows = teaching.training_rows(dice, scenes.simulated_scene(dice))
             parts += [part.with_columns(source=pl.lit(source)) for part in rows]
             report(len(reading.streams) + number)
     table = with_identity(pl.concat(parts, rechunk=True), list(schema.IDENTITY))
@@ -134,7 +134,7 @@ def _real_rows(dice: Dice, recording: Recording, variations: int) -> Iterator[pl
     is_small = len(recording.flows) < _FLOWS_WORTH_VARYING and not recording.is_attack
     for turn in range(1 + (min(variations, 1) if is_small else variations)):
         scene = scenes.variation(dice, traffic) if turn else traffic
-        for rows in scenes.training_rows(
+        for rows in teaching.training_rows(
             dice, scene, recording.classes, _REAL_ROWS_OF_A_SORT // (1 + turn)
         ):
             yield rows.with_columns(source=pl.lit(recording.source))

@@ -1,4 +1,4 @@
-"""What a model knew, as rows to rehearse and rows to be examined on. It holds none of its own."""
+"""What a model knew, as rows to rehearse and to be examined on, since it keeps no training rows."""
 
 from contextlib import suppress
 from functools import cache
@@ -17,7 +17,7 @@ from qwarden.jit import code_stamp
 from qwarden.progress import progress
 from qwarden.tables.dataset import BENIGN
 from qwarden.tables.write import write_batches
-from qwarden.traffic import scenes
+from qwarden.traffic import scenes, teaching
 from qwarden.traffic.dice import Dice
 
 _SCENES = 600
@@ -38,12 +38,12 @@ def _simulated_rows() -> pl.DataFrame:
     name = f"rehearsal-{code_stamp(Path(scenes.__file__).parent)}-{_SCENES}.parquet"
     kept = platformdirs.user_cache_path("qwarden") / name
     with suppress(OSError, pl.exceptions.PolarsError):
-        return pl.read_parquet(kept, columns=[*scenes.COLUMNS, "label", "scene"])
+        return pl.read_parquet(kept, columns=[*teaching.COLUMNS, "label", "scene"])
     parts = []
     with progress("Simulating attacks to rehearse, this once", _SCENES) as report:
         for number in range(_SCENES):
             dice = Dice(_SEED, number)
-            views = scenes.training_rows(dice, scenes.simulated_scene(dice))
+            views = teaching.training_rows(dice, scenes.simulated_scene(dice))
             parts += [view.with_columns(scene=number) for view in views]
             report(number)
     rows = pl.concat(parts, rechunk=True)

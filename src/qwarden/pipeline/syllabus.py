@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from qwarden.detectors.model import UNKNOWN_NAME, Model
 from qwarden.flows.schema import EXTRACTOR
 from qwarden.games.normality import sightings
 from qwarden.incidents.evidence import Evidence
+from qwarden.metrics import Flags
 from qwarden.pipeline import rehearsal
 from qwarden.pipeline.survey import Survey
 from qwarden.tables.dataset import ATTACK, BENIGN
@@ -64,6 +64,7 @@ def sort_out(survey: Survey, marks: Mapping[str, str], *, clean: bool) -> Site:
 
 
 def _resolved(verdict: str, kind: str) -> str:
+    """A plain "attack" agrees with the incident's kind."""
     return kind if verdict == ATTACK else verdict
 
 
@@ -83,7 +84,8 @@ def _labelled(model: Model, flows: pl.DataFrame) -> Experience:
     return Experience.of(model.prepare(flows), verdicts, "labelled " + flows["label"])
 
 
-def _usual(model: Model, flows: pl.DataFrame, seed: int, *, clean: bool) -> tuple[Any, Any]:
+def _usual(model: Model, flows: pl.DataFrame, seed: int, *, clean: bool) -> tuple[Floats, Flags]:
+    """The prepared rows, and which of them are the site's ordinary traffic."""
     if len(flows) < _FEWEST_FLOWS:
         return Experience.none(model).x, np.zeros(0, bool)
     x, accused = model.prepare(flows), flows["incident"].is_not_null().to_numpy()

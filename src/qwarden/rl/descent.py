@@ -21,6 +21,11 @@ class Progress(NamedTuple):
     optimizer: optax.OptState
 
 
+def stepped(rule: optax.GradientTransformation, progress: Progress, gradients: Params) -> Progress:
+    steps, optimizer = rule.update(gradients, progress.optimizer, progress.params)
+    return Progress(optax.apply_updates(progress.params, steps), optimizer)
+
+
 @dataclass(frozen=True)
 class Descent:
     loss: Callable[..., jax.Array]  # (params, *batch) -> scalar

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 
 from qwarden.rl.compiling import SMALL_STEPS
-from qwarden.rl.descent import Progress
+from qwarden.rl.descent import Progress, stepped
 from qwarden.rl.layers import Array, Network, forward, new_network
 
 NOISE = 16
@@ -64,17 +64,13 @@ def generator_loss(generator: Network, critic: Network, noise: Array, classes: A
 def contest(gan: Gan, real: Array, classes: Array, noise: Array, mix: Array) -> tuple[Gan, Array]:
     """Train both sides on arrays of [steps, CRITIC_STEPS, batch, ...]. Also gives the distance."""
 
-    def stepped(side: Progress, gradients: Network) -> Progress:
-        steps, optimizer = _ADAM.update(gradients, side.optimizer)
-        return Progress(optax.apply_updates(side.params, steps), optimizer)
-
     def critic_step(gan: Gan, batch: tuple[Array, ...]) -> tuple[Gan, Array]:
         real, classes, noise, mix = batch
         fake = generate(gan.generator.params, noise, classes)
         gradients, distance = jax.grad(critic_loss, has_aux=True)(
             gan.critic.params, real, fake, classes, mix
         )
-        return gan._replace(critic=stepped(gan.critic, gradients)), distance
+        return gan._replace(critic=stepped(_ADAM, gan.critic, gradients)), distance
 
     def step(gan: Gan, batches: tuple[Array, ...]) -> tuple[Gan, Array]:
         gan, distances = jax.lax.scan(critic_step, gan, batches)
@@ -82,7 +78,7 @@ def contest(gan: Gan, real: Array, classes: Array, noise: Array, mix: Array) -> 
         gradients = jax.grad(generator_loss)(
             gan.generator.params, gan.critic.params, noise[0], classes[0]
         )
-        return gan._replace(generator=stepped(gan.generator, gradients)), distances[-1]
+        return gan._replace(generator=stepped(_ADAM, gan.generator, gradients)), distances[-1]
 
     gan, distances = jax.lax.scan(step, gan, (real, classes, noise, mix))
     return gan, distances.mean()

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from qwarden.rl.descent import Params, Progress
+from qwarden.rl.descent import Params, Progress, stepped
 from qwarden.rl.layers import Array, softmax
 
 
@@ -80,5 +80,4 @@ class Reinforce:
             return -(gain + self.entropy_weight * entropy(logits)).mean(), rewards
 
         gradients, rewards = jax.grad(loss, has_aux=True)(progress.params)
-        steps, optimizer = self.optimizer.update(gradients, progress.optimizer, progress.params)
-        return Progress(optax.apply_updates(progress.params, steps), optimizer), rewards
+        return stepped(self.optimizer, progress, gradients), rewards

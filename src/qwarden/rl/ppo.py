@@ -171,6 +171,7 @@ def _loss(
 
 
 def _limit(is_on: bool, limit: Array) -> jax.Array:
+    """A limit that is switched off is out of reach."""
     return jnp.where(is_on, limit, 1e30)
 
 

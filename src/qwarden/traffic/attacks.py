@@ -11,13 +11,12 @@ import numpy as np
 from qwarden.capture.packets import ACK, CWR, ECE, FIN, FIRST_FRAGMENT, ICMP, PSH, RST, SYN, URG
 from qwarden.features.portable import LOGIN_PORTS, REFLECTOR_PORTS, WEB_PORTS
 from qwarden.traffic import names
-from qwarden.traffic.calls import Calls
+from qwarden.traffic.calls import ECHO, Calls
 from qwarden.traffic.dice import Dice
 from qwarden.traffic.traffic import Traffic
 
 Attack = Callable[[Dice, int, int], Traffic]
 
-_ECHO = (0, 8)  # an echo request's place in the flow table: its destination and source "ports"
 _SCANNED_PORTS = (21, 22, 23, 25, 53, 80, 135, 139, 443, 445, 1433, 2323, 3389, 5555, 8080)
 
 
@@ -73,10 +72,10 @@ def udp_flood(dice: Dice, attacker: int, target: int) -> Traffic:
 
 def icmp_flood(dice: Dice, attacker: int, target: int) -> Traffic:
     count, per_s = dice.count(600, 15_000), dice.scale(80, 200_000)
-    message = dice.pick([_ECHO, _ECHO, _ECHO, _ECHO[::-1], (3, 3), (1, 3), (0, 11), (14, 13)])
+    message = dice.pick([ECHO, ECHO, ECHO, ECHO[::-1], (3, 3), (1, 3), (0, 11), (14, 13)])
     calls = Calls(dice, dice.paced(count, per_s), _crowd(dice, attacker, count), target, *message)
     size = dice.pick([0, 28, 56, dice.count(8, 1472), 1472])
-    answered = dice.pick([0, dice.random(), 1]) * (message == _ECHO)
+    answered = dice.pick([0, dice.random(), 1]) * (message == ECHO)
     sent = calls.datagrams(1, size, size, answered=answered, protocol=ICMP)
     return sent.changed(fragment=FIRST_FRAGMENT) if size > 1000 else sent
 
@@ -167,7 +166,7 @@ def host_sweep(dice: Dice, attacker: int, target: int) -> Traffic:
         len(hosts), dice.scale(max(0.1, count / 3000), dice.pick([3, 50_000, 50_000]))
     )
     ends = (np.resize(ports, len(hosts)), dice.pick([None, dice.high_port()]))
-    calls = Calls(dice, starts, attacker, hosts, *(_ECHO if protocol == "icmp" else ends))
+    calls = Calls(dice, starts, attacker, hosts, *(ECHO if protocol == "icmp" else ends))
     return _probe(dice, calls, protocol, dice.pick([0, 0, 0.05, 0.3]))
 
 

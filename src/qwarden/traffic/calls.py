@@ -8,6 +8,8 @@ import numpy as np
 
 from qwarden.capture.packets import (
     ACK,
+    CWR,
+    ECE,
     FIN,
     IPV4_HIGH,
     PACKET,
@@ -25,6 +27,7 @@ Amounts = Any  # one number for all, or an array with one each
 Ending = Literal["close", "client reset", "server reset", "none"]
 
 _USUAL_ENDINGS: tuple[Ending, ...] = ("close", "close", "close", "close", "client reset", "none")
+ECHO = (0, 8)  # an echo request's place in the flow table: its destination and source "ports"
 _SEGMENT_BYTES = 1448
 _NO_DATA = np.zeros(0, np.uint8)
 
@@ -108,7 +111,8 @@ class Calls:
     ) -> Traffic:
         """Lone TCP packets. Shares of them are refused or accepted, and the rest sent again."""
         luck = self.dice.random(len(self.all))
-        is_refused, is_accepted = luck < refused, luck > 1 - accepted * (flags & ~0xC0 == SYN)
+        can_open = flags & ~(ECE | CWR) == SYN
+        is_refused, is_accepted = luck < refused, luck > 1 - accepted * can_open
         call, turn = _repeated(np.where(is_refused | is_accepted, 1, tries))
         closed, opened = self.all[is_refused], self.all[is_accepted & ~is_refused]
         parts = [

@@ -63,6 +63,10 @@ class Dice(np.random.Generator):
         others: np.ndarray = hosts[(hosts != host) & (hosts & 255 != 255)]
         return others[:count]
 
+    def somewhere(self, host: int) -> int:
+        """Another host, of the same network or of the internet."""
+        return int(self.pick([self.near(host), self.public()])[0])
+
     def among(self, options: Any, count: int, weights: np.ndarray | None = None) -> np.ndarray:
         drawn: np.ndarray = self.choice(options, count, p=weights)
         return drawn

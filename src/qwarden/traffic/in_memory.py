@@ -25,6 +25,6 @@ class InMemory(CaptureFlows):
 
 
 def rehearsal() -> InMemory:
-    """A small port scan, which takes every stage of a scan through its paces."""
+    """A small port scan. Scanning it loads every kernel that a scan needs."""
     ports = np.arange(100)
     return InMemory("rehearsal", Calls(Dice(0), ports / 100, 1, 2, ports, 40000).probes())

@@ -4,13 +4,14 @@ Every function takes the host that it is about.
 """
 
 from collections.abc import Callable
+from ipaddress import IPv4Address
 
 import numpy as np
 
-from qwarden.capture.packets import ACK, ICMP, RST
+from qwarden.capture.packets import ACK, ICMP, RST, UDP
 from qwarden.features.portable import LOGIN_PORTS, TRACEROUTE_PORTS
 from qwarden.traffic import names
-from qwarden.traffic.calls import Calls
+from qwarden.traffic.calls import ECHO, Calls
 from qwarden.traffic.dice import Dice, address
 from qwarden.traffic.traffic import Traffic, merged
 
@@ -50,10 +51,6 @@ def _lookups(dice: Dice, starts: np.ndarray, src: object, dst: object) -> Traffi
     return calls.lookups([pool[place] for place in dice.integers(len(pool), size=len(starts))])
 
 
-def _somewhere(dice: Dice, host: int) -> int:
-    return int(dice.pick([dice.near(host), dice.public()])[0])
-
-
 def browser(dice: Dice, host: int) -> Traffic:
     """Pages, each a burst of look-ups and connections; sometimes all through one proxy."""
     pages = dice.count(1, 25)
@@ -68,7 +65,7 @@ def browser(dice: Dice, host: int) -> Traffic:
     quic = Calls(dice, starts[is_quic], host, sites[is_quic], 443)
     return merged(
         [
-            _lookups(dice, starts[::2], host, _somewhere(dice, host)),
+            _lookups(dice, starts[::2], host, dice.somewhere(host)),
             _web(dice, starts[~is_quic] + 0.03, host, sites[~is_quic], ports[~is_quic]),
             quic.datagrams(dice.scales(4, 60, is_quic.sum()), 200, 1000, gap_s=0.01, spread=0.8),
             _failures(dice, starts[3::25], host, sites[3::25], 443),
@@ -80,7 +77,7 @@ def gallery(dice: Dice, host: int) -> Traffic:
     """A heavy page, a map or a video: many requests on a few connections to one server."""
     count = dice.count(4, 12) * dice.pick([1, 1, 1, 2])
     starts = dice.exponential(dice.scale(0.1, 3), count) + 30 * (np.arange(count) >= 12)
-    calls = Calls(dice, starts, host, _somewhere(dice, host), dice.pick([80, 443]))
+    calls = Calls(dice, starts, host, dice.somewhere(host), dice.pick([80, 443]))
     sizes = dice.scale(200, 1500), dice.scale(300, 60_000)
     return calls.sessions(
         dice.scales(2, 80, count), *sizes, think_s=dice.scale(0.003, 0.5), linger_s=5
@@ -159,10 +156,10 @@ def peer_to_peer(dice: Dice, host: int) -> Traffic:
 
 def latency_survey(dice: Dice, host: int) -> Traffic:
     """A game, a VPN or a calling program looks for its nearest server."""
-    count, protocol = dice.count(5, 200), dice.pick([17, 17, ICMP])
+    count, protocol = dice.count(5, 200), dice.pick([UDP, UDP, ICMP])
     servers = np.concatenate([dice.near(int(site), 4) for site in dice.public(count)])
     servers = servers[:: dice.pick([1, 4])][:count]
-    ends = (0, 8) if protocol == ICMP else (dice.pick([443, 3478, 123, dice.high_port()]), None)
+    ends = ECHO if protocol == ICMP else (dice.pick([443, 3478, 123, dice.high_port()]), None)
     calls = Calls(dice, dice.paced(count, dice.scale(0.5, 500)), host, servers, *ends)
     size, answered = dice.scale(20, 1300), dice.uniform(0.7, 1)
     return calls.datagrams(dice.count(1, 5), size, size, answered=answered, protocol=protocol)
@@ -176,7 +173,7 @@ def monitor(dice: Dice, host: int) -> Traffic:
     starts = starts + np.resize(dice.uniform(0, period_s, len(devices)), len(starts))
     polled = np.resize(devices, len(starts))
     if dice.chance(0.4):
-        protocol, ends = dice.pick([(ICMP, (0, 8)), (17, (161, None))])
+        protocol, ends = dice.pick([(ICMP, ECHO), (UDP, (161, None))])
         calls = Calls(dice, starts, host, polled, *ends)
         return calls.datagrams(1, 56, 90, answered=0.97, protocol=protocol)
     calls = Calls(dice, starts, host, polled, dice.pick([80, 80, 443, 502, 9100, dice.high_port()]))
@@ -212,8 +209,8 @@ def heartbeat(dice: Dice, host: int) -> Traffic:
     announce = Calls(
         dice, starts, host, address(_GROUPS[port]), port, dice.pick([None, None, port])
     )
-    ask = Calls(dice, starts, host, _somewhere(dice, host), dice.pick([123, 53, 161, 3478]))
-    ping = Calls(dice, starts * (1 + 130 / period_s), host, _somewhere(dice, host), 0, 8)
+    ask = Calls(dice, starts, host, dice.somewhere(host), dice.pick([123, 53, 161, 3478]))
+    ping = Calls(dice, starts * (1 + 130 / period_s), host, dice.somewhere(host), *ECHO)
     check = Calls(dice, starts, host, dice.near(host), dice.pick([80, 443, 3128, dice.high_port()]))
     plays: list[Callable[[], Traffic]] = [
         lambda: announce.datagrams(dice.count(1, 12), size, gap_s=0.1, answered=0),
@@ -253,7 +250,7 @@ def discovery(dice: Dice, host: int) -> Traffic:
 
 def backup(dice: Dice, host: int) -> Traffic:
     """Large copies; FTP opens another port for every file."""
-    count, server = dice.count(1, 200), _somewhere(dice, host)
+    count, server = dice.count(1, 200), dice.somewhere(host)
     ports = dice.pick([22, 445, 873, 443, dice.high_ports(count), dice.high_ports(count)])
     sizes = dice.permutation([60, dice.scale(1e6, 1e7) / count / 4]).tolist()
     calls = Calls(dice, dice.arrivals(count, dice.scale(0.1, 10)), host, server, ports)
@@ -264,7 +261,7 @@ def administrator(dice: Dice, host: int) -> Traffic:
     """A few logins, mistyped or long."""
     count, port = dice.count(1, 5), dice.pick([22, 22, 21, 23, dice.pick(LOGIN_PORTS)])
     calls = Calls(
-        dice, dice.arrivals(count, dice.scale(0.005, 0.1)), host, _somewhere(dice, host), port
+        dice, dice.arrivals(count, dice.scale(0.005, 0.1)), host, dice.somewhere(host), port
     )
     opening = (1500, 2000) if port not in (21, 23) else None
     think_s, rounds = dice.scales(0.02, 3, count), dice.scales(3, 300, count)
@@ -286,8 +283,8 @@ def media(dice: Dice, host: int) -> Traffic:
     """Calls, streams and tunnels: quick, steady, and often one way."""
     count = dice.count(1, 12)
     ports = dice.pick([443, 4500, 1194, 5004, dice.high_ports(count), dice.high_ports(count)])
-    peer = dice.pick([_somewhere(dice, host), address("239.1.1.1")])
-    ends = dice.permutation([host, peer]) if peer >> 28 != 14 else (host, peer)
+    peer = dice.pick([dice.somewhere(host), address("239.1.1.1")])
+    ends = (host, peer) if IPv4Address(peer).is_multicast else dice.permutation([host, peer])
     src_port = dice.pick([None, None, 443, 4500])
     calls = Calls(dice, dice.uniform(0, 5, count), ends[0], ends[1], ports, src_port)
     packets, gap_s = dice.scales(50, 12_000 / count, count), 1 / dice.scales(5, 1200, count)
@@ -304,7 +301,7 @@ def diagnostics(dice: Dice, host: int) -> Traffic:
     trace = Calls(dice, starts, host, far, TRACEROUTE_PORTS[0] + np.arange(hops))
     routers = dice.choice(dice.public(dice.count(1, 25)), hops)
     errors = Calls(dice, starts, routers, host, *dice.pick([(0, 11), (3, 3), (1, 3)]))
-    ping = Calls(dice, np.zeros(1), host, far, 0, 8)
+    ping = Calls(dice, np.zeros(1), host, far, *ECHO)
     size, gap_s = dice.pick([32, 56, 1472]), dice.pick([0.2, 1, 1])
     stale = Calls(dice, starts[:12], host, dice.choice(dice.public(4), len(starts[:12])), 443)
     return merged(

@@ -37,7 +37,8 @@ def paced(traffic: Traffic, factor: float) -> Traffic:
 def one_direction(traffic: Traffic, *, replies: bool) -> Traffic:
     """What a tap on one fibre sees: only those who spoke first, or only the others."""
     packets = traffic.packets
-    _, first, conversation = np.unique(conversation_keys(packets), True, True)
+    keys = conversation_keys(packets)
+    _, first, conversation = np.unique(keys, return_index=True, return_inverse=True)
     seen = traffic.where((packets["src_low"] != packets["src_low"][first][conversation]) == replies)
     # A victim's replies alone do not say who did what.
     return seen._replace(labels=np.where(replies & (seen.labels > 0), UNLABELLED, seen.labels))

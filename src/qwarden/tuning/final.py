@@ -82,7 +82,7 @@ def confusion_on(model: Model, data: Dataset, classes: Sequence[str]) -> Integer
 
 
 def _has_sources_to_spare(data: Dataset, folds: int) -> bool:
-    """Whether any fold leaves both benign rows and attacks to train on."""
+    """Whether every fold leaves both benign rows and attacks to train on."""
     sources = data.frame["source"]
     kinds = data.labels("binary")
     fewest = min(sources.filter(kinds == kind).n_unique() for kind in kinds.unique())

@@ -63,10 +63,11 @@ class Plan:
             if name == "preparation" and isinstance(values, Choices):
                 for recipe in values.values:
                     recipe_named(str(recipe))
+        usual_folds = _USUAL_FOLDS if on_sample else 0
         return replace(
             self,
             sample=self.sample or ("auto" if on_sample else 1.0),
-            folds=_USUAL_FOLDS * on_sample if self.folds is None else self.folds,
+            folds=usual_folds if self.folds is None else self.folds,
         )
 
     def space(self, inputs: int = 0, outputs: int = 0) -> Space:

@@ -85,14 +85,11 @@ class Search:
             candidates = [space.candidate(point) for point in points]
             new = [one for one in dict.fromkeys(candidates) if one not in self._trials]
             repeats = 0 if new else repeats + len(candidates)
-            room = len(new) if self._budget.trials is None else self._budget.trials - len(self)
-            self._try(new[:room], deadline)
+            most = self._budget.trials
+            self._try(new if most is None else new[: most - len(self._trials)], deadline)
             if not all(candidate in self._trials for candidate in new):
                 return
             points = proposals.send([self._trials[one].score for one in candidates])
-
-    def __len__(self) -> int:
-        return len(self._trials)
 
     def _try(self, candidates: Sequence[Candidate], deadline: float) -> None:
         if not candidates:
@@ -108,7 +105,8 @@ class Search:
                 outcomes, seconds = next(results) if job in undone else ({}, 0.0)
                 for candidate in job:
                     if candidate in earlier:
-                        self._trials[candidate] = replace(earlier[candidate], number=len(self) + 1)
+                        number = len(self._trials) + 1
+                        self._trials[candidate] = replace(earlier[candidate], number=number)
                     elif candidate in outcomes:
                         self._add(candidate, outcomes[candidate], seconds / len(outcomes))
         finally:
@@ -116,7 +114,7 @@ class Search:
 
     def _add(self, candidate: Candidate, outcome: Outcome, seconds: float) -> None:
         trial = self._trials[candidate] = Trial(
-            number=len(self) + 1,
+            number=len(self._trials) + 1,
             method=candidate.method,
             settings=dict(candidate.changes),
             score=outcome.score,
@@ -133,7 +131,8 @@ class Search:
             log.info(f"Trial {trial.number}: {trial.score:.4f} with {trial.method} {settings}")
         elif trial.status == "failed" and trial.number > 1:
             log.warning(f"trial {trial.number} failed: {trial.cause}")
-        self._report(min(self._budget.share_spent(self.elapsed, len(self)), 1) or len(self))
+        spent = min(self._budget.share_spent(self.elapsed, trial.number), 1)
+        self._report(spent or trial.number)  # with no limit, a count and not a share
 
 
 @contextmanager

@@ -120,6 +120,7 @@ class Space:
 
 
 def _shared_out(given: Mapping[str, Any], methods: Sequence[str]) -> list[dict[str, Any]]:
+    """For each method, the entries that apply to it."""
     shares: dict[str, dict[str, Any]] = {method: {} for method in methods}
     for key, value in given.items():
         owner, _, name = key.strip().lower().rpartition(".")

@@ -43,22 +43,22 @@ def learn(space: Space, rng: np.random.Generator, pace: Pace) -> Proposals:
 
     for _ in pace.turns():
         ends = {n: _end(space, here, action, seen, bests) for n, action in enumerate(actions)}
-        open_ = {number: end for number, end in ends.items() if end is not None}
-        if not open_:
+        reachable = {number: end for number, end in ends.items() if end is not None}
+        if not reachable:
             return
         q = forward(jax.device_get(learner.online), _state(space, here))
-        ranked = sorted(rng.permutation(list(open_)), key=lambda number: -q[number])
+        ranked = sorted(rng.permutation(list(reachable)), key=lambda number: -q[number])
         chosen = [
             ranked.pop(rng.integers(len(ranked)) if rng.random() < _EPSILON else 0)
             for _ in range(min(pace.batch or 1, len(ranked)))
         ]
-        scores = yield [open_[number] for number in chosen]
+        scores = yield [reachable[number] for number in chosen]
 
         for number, reached in zip(chosen, scores, strict=True):
             method = actions[number].method
-            seen.add(space.candidate(open_[number]))
+            seen.add(space.candidate(reachable[number]))
             if method not in bests or reached >= bests[method][1]:
-                bests[method] = open_[number], reached
+                bests[method] = reachable[number], reached
             reward = np.tanh((reached - score) / _TELLING_CHANGE)
             after = _state(space, bests[method][0])
             memory.append((_state(space, here), number, reward, _DISCOUNT, after))
