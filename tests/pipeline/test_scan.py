@@ -288,6 +288,13 @@ def test_a_users_column_may_hold_anything_under_a_flow_columns_name(cli, tmp_pat
     assert len(pl.read_csv(tmp_path / "v.csv")) == 2 * len(rows)
 
 
+def test_a_reason_gives_no_bound_for_what_never_varies():
+    rows = labelled.traffic().select("label", shells=(pl.col("label") == "flood") * 3)
+    model = qwarden.train(rows, method="xgboost", settings=labelled.BRIEF["xgboost"])
+    (incident,) = qwarden.scan(rows, model=model).incidents
+    assert incident.reasons == ["shells is 3; usually 0"]
+
+
 def test_reasons_on_a_wide_table_take_bounded_work(monkeypatch):
     rng = np.random.default_rng(0)
     noise = pl.DataFrame(rng.normal(size=(60, 600)), [f"noise{n}" for n in range(600)])

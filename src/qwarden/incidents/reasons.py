@@ -82,7 +82,9 @@ class Explainer:
             raw = np.interp(prepared[column], transformed[:, column], ladder)
             return format(round(float(f"{raw / feature.scale:.2g}"), 3) + 0.0, feature.form)
 
-        if row[column] > profile.q95[column]:
+        if profile.q05[column] == profile.q95[column]:
+            usual = f"usually {spelt(profile.median)}"
+        elif row[column] > profile.q95[column]:
             usual = f"usually {spelt(profile.q95)} or less"
         elif row[column] < profile.q05[column]:
             usual = f"usually {spelt(profile.q05)} or more"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 WIDTH, HEIGHT = 480, 300
-LEFT, RIGHT, TOP, BOTTOM = 58, 16, 12, 44  # margins
+LEFT, RIGHT, TOP, BOTTOM = 68, 22, 12, 46  # margins
 _MOST_POINTS = 600
 
 
@@ -38,6 +38,10 @@ class Axis:
         steps = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
         return [Tick(float(self(n * step)), spell(n * step)) for n in steps]
 
+    def whole_ticks(self) -> list[Tick]:
+        """For rounds or trials, which have no halves."""
+        return self.ticks("{:,.0f}".format, max(round_step((self.high - self.low) / 5), 1))
+
 
 def round_step(rough: float) -> float:
     """The next of 1, 2, 5, 10, 20 and so on.
@@ -54,14 +58,20 @@ class Line(NamedTuple):
     points: str
 
 
-class LineChart(NamedTuple):
+class Frame(NamedTuple):
+    """A chart's axes, for the `framed` macro."""
+
     x_label: str
     y_label: str
     x_ticks: list[Tick]
     y_ticks: list[Tick]
-    lines: list[Line]
     size: tuple[int, int] = (WIDTH, HEIGHT)
     margins: tuple[int, int, int, int] = (LEFT, RIGHT, TOP, BOTTOM)
+
+
+class LineChart(NamedTuple):
+    frame: Frame
+    lines: list[Line]
 
 
 def line_chart(
@@ -69,10 +79,13 @@ def line_chart(
     x_label: str,
     y_label: str,
     *,
-    x_form: str = ",g",
+    x_form: str | None = None,
     y_form: str = ",g",
 ) -> LineChart:
-    """Named lines, each an x and a y of equal length, for the `line_chart` macro."""
+    """Named lines, each an x and a y of equal length, for the `line_chart` macro.
+
+    With no `x_form`, x is a count.
+    """
     lines = {name: np.column_stack(xy).astype(float) for name, xy in series.items()}
     lines = {name: points[np.isfinite(points).all(axis=1)] for name, points in lines.items()}
     every = np.concatenate([*lines.values(), np.zeros((0, 2))])
@@ -89,10 +102,7 @@ def line_chart(
             pixels = pixels[np.diff(pixels.round(), axis=0, prepend=np.inf).any(axis=1)]
         return " ".join(f"{across},{down}" for across, down in pixels)
 
-    return LineChart(
-        x_label,
-        y_label,
-        x.ticks(lambda value: format(value, x_form)),
-        y.ticks(lambda value: format(value, y_form), step),
-        [Line(name, drawn(points)) for name, points in lines.items()],
-    )
+    x_ticks = x.ticks(lambda value: format(value, x_form)) if x_form else x.whole_ticks()
+    y_ticks = y.ticks(lambda value: format(value, y_form), step)
+    frame = Frame(x_label, y_label, x_ticks, y_ticks)
+    return LineChart(frame, [Line(name, drawn(points)) for name, points in lines.items()])

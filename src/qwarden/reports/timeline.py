@@ -17,15 +17,9 @@ _TOP, _FLOOR, _LANE, _FIRST_LANE = 10, 140, 20, 172
 _MOST_BARS, _MOST_LANES = 150, 12
 _DAY_S = 86_400
 _ROUND_SPANS_S = (
-    *(0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600),
-    *(
-        1800,
-        3600,
-        7200,
-        21_600,
-        43_200,
-        *(_DAY_S * days for days in (1, 2, 7, 30, 365, 3650, 36_500)),
-    ),
+    *(0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30),
+    *(60 * minutes for minutes in (1, 2, 5, 10, 30, 60, 120, 360, 720)),
+    *(_DAY_S * days for days in (1, 2, 7, 30, 365, 3650, 36_500)),
 )
 
 
@@ -99,7 +93,7 @@ def timeline(overview: Overview, incidents: Sequence[Incident]) -> Timeline:
     day = datetime.fromtimestamp(first_s, UTC).date()
     return Timeline(
         name=overview.name,
-        caption=f"Flows that start in each {span(bar_s)}, from {day} (UTC)",
+        caption=f"Flows that start in each {span(bar_s)}, from {day} (UTC), on a log scale",
         bar_width=round(max(x(first_s + bar_s) - LEFT - 1, 1), 1),
         bars=[bar(int(place)) for place in np.flatnonzero(flows)],
         lanes=lanes,

@@ -7,7 +7,7 @@ import numpy as np
 
 from qwarden.evaluation.scoring import MEASURES
 from qwarden.files import StrPath
-from qwarden.reports.charts import BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH, Axis, Tick
+from qwarden.reports.charts import BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH, Axis, Frame, Tick
 from qwarden.reports.page import write_page
 from qwarden.tuning.ranges import Choices, Values
 from qwarden.tuning.result import Tuning
@@ -26,16 +26,30 @@ class Dot(NamedTuple):
 
 class Scatter(NamedTuple):
     title: str
-    x_label: str
-    x_ticks: list[Tick]
+    frame: Frame
     dots: list[Dot]
     record: str = ""  # the points of the line that follows the best score
+
+
+class _Scores(NamedTuple):
+    """The vertical axis, which all the charts share."""
+
+    measure: str
+    axis: Axis
+
+    def frame(self, x_label: str, x_ticks: list[Tick]) -> Frame:
+        return Frame(x_label, self.measure, x_ticks, self.axis.ticks("{:g}".format))
+
+    def dots(self, xs: Any, trials: Sequence[Trial]) -> list[Dot]:
+        ys = self.axis([max(trial.score, self.axis.low) for trial in trials])
+        return list(map(Dot, xs, ys, trials))
 
 
 def write_tuning_report(path: StrPath, tuning: Tuning) -> None:
     searched = tuning.searched
     trials = [trial for trial in tuning.trials if trial.status != "failed"]
-    scores = _score_axis([trial.score for trial in trials])
+    measure = MEASURES[searched.plan.measure].title
+    scores = _Scores(measure, _score_axis([trial.score for trial in trials]))
     charts = [
         _progress("The search", "Trial", [trial.number for trial in trials], trials, scores),
         _progress("The search in time", "Seconds", [t.elapsed for t in trials], trials, scores),
@@ -52,11 +66,9 @@ def write_tuning_report(path: StrPath, tuning: Tuning) -> None:
         tuning=tuning,
         best=searched.best,
         summary=summary(tuning),
-        measure=MEASURES[searched.plan.measure].title,
+        measure=measure,
         tables=tuning_tables(tuning),
         charts=charts,
-        y_ticks=scores.ticks("{:g}".format),
-        frame=(WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM),
         listed=sorted(tuning.trials, key=lambda trial: -trial.score)[:_LISTED],
     )
 
@@ -72,25 +84,21 @@ def _across(low: float, high: float) -> Axis:
     return Axis(low, high, LEFT + _INSET, WIDTH - RIGHT - _INSET)
 
 
-def _dots(xs: Any, trials: Sequence[Trial], scores: Axis) -> list[Dot]:
-    ys = scores([max(trial.score, scores.low) for trial in trials])
-    return list(map(Dot, xs, ys, trials))
-
-
 def _progress(
-    title: str, label: str, when: Sequence[float], trials: Sequence[Trial], scores: Axis
+    title: str, label: str, when: Sequence[float], trials: Sequence[Trial], scores: _Scores
 ) -> Scatter:
     across = _across(0, max(when))
-    dots = _dots(across(when), trials, scores)
+    dots = scores.dots(across(when), trials)
     complete = sorted((dot.x, dot.y) for dot in dots if dot.trial.status == "complete")
     xs, ys = np.transpose([*complete, (across.last, np.inf)])
     steps = zip(xs.repeat(2)[1:], np.minimum.accumulate(ys).repeat(2), strict=False)
     record = " ".join(f"{x},{y}" for x, y in steps)
-    return Scatter(title, label, across.ticks("{:,g}".format), dots, record)
+    ticks = across.whole_ticks() if isinstance(when[0], int) else across.ticks("{:,g}".format)
+    return Scatter(title, scores.frame(label, ticks), dots, record)
 
 
 def _effect(
-    name: str, values: Values, tried: Sequence[Any], trials: Sequence[Trial], scores: Axis
+    name: str, values: Values, tried: Sequence[Any], trials: Sequence[Trial], scores: _Scores
 ) -> Scatter:
     across = _across(0, 1)
     marks: Any = (
@@ -99,5 +107,5 @@ def _effect(
         else dict.fromkeys(map(values.value, np.linspace(0, 1, 5).tolist()))
     )
     ticks = [Tick(across(values.position(mark)), str(mark).lower()) for mark in marks]
-    dots = _dots(across([values.position(value) for value in tried]), trials, scores)
-    return Scatter(f"Score by {name}", name, ticks, dots)
+    dots = scores.dots(across([values.position(value) for value in tried]), trials)
+    return Scatter(f"Score by {name}", scores.frame(name, ticks), dots)
