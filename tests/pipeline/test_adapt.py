@@ -17,7 +17,7 @@ from qwarden.incidents.grouping import Grouper
 from qwarden.incidents.looks import with_roles
 from qwarden.pipeline import rehearsal
 from qwarden.pipeline.adapt import RefusedError, adapt
-from qwarden.pipeline.inputs import open_inputs
+from qwarden.pipeline.inputs import load_dataset, open_inputs
 from qwarden.pipeline.judging import Judge, judge_stream
 from qwarden.pipeline.scan import scan
 from qwarden.pipeline.train import train
@@ -84,7 +84,7 @@ def model(days):
     rules.write_text(f"label,host\nc2_beacon,{AGENT}\nport_scan,{INTRUDER}\nbenign,\n")
     settings = labelled.BRIEF["warden"] | {"unknown": False, "agent": False}
     capture = write_day(days[0].with_name("elsewhere.pcap"), 2)
-    return train(capture, settings=settings, options=ReadOptions(labels=rules))
+    return train(load_dataset(capture, ReadOptions(labels=rules)), settings=settings)
 
 
 @pytest.fixture(scope="module")

@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 import pytest
 from support.labelled import BRIEF, dataset, traffic
-from support.scenes import DESK, SCANNER, browsing, port_scan, written
+from support.scenes import DESK, SCANNER, SERVER, browsing, port_scan, written
 
 import qwarden
 from qwarden.detectors.fitting import fit
 from qwarden.evaluation import comparison
 from qwarden.pipeline.compare import compare
 from qwarden.tables.dataset import Dataset
+from qwarden.traffic.calls import Calls
+from qwarden.traffic.dice import Dice, address
 
 BRIEFLY = [f"--set={name}={value}" for name, value in BRIEF["warden"].items()]
 UNTAUGHT = {"episodes": 0, "clusters": 4}
@@ -97,6 +99,19 @@ def test_the_bundled_detector_can_be_evaluated_by_name(cli, tmp_path):
     (tmp_path / "rules.csv").write_text(f"label,host\nport_scan,{SCANNER}\nbenign,{DESK}\n")
     out = cli("evaluate", "bundled", capture, "--labels", tmp_path / "rules.csv", "--json").out
     assert json.loads(out)["classes"]["port_scan"]["recall"] > 0.9
+
+
+def test_a_model_trained_on_a_capture_keeps_its_ceiling_in_a_scan(tmp_path):
+    """The visits last some seconds, so a scan meets each of them before it is over."""
+    dice = Dice(0)
+    calls = Calls(dice, dice.arrivals(1500, 5), dice.public(1500), address(SERVER), 443)
+    visits = calls.sessions(3, think_s=1.5, ending="close")
+    capture = written(tmp_path / "c.pcap", visits, port_scan())
+    (tmp_path / "rules.csv").write_text(f"label,host\nport_scan,{SCANNER}\nbenign,{SERVER}\n")
+    options = qwarden.ReadOptions(labels=tmp_path / "rules.csv")
+    settings = BRIEF["warden"] | {"agent": False}
+    model = qwarden.train(capture, false_alarms=0.01, settings=settings, options=options)
+    assert qwarden.scan(capture, model=model).verdicts["benign"] > 0.98 * 1500
 
 
 def test_augment_does_not_pass_off_simulations_as_the_users_captures(tmp_path):

@@ -31,10 +31,12 @@ def open_inputs(inputs: Inputs, options: ReadOptions | None = None) -> list[Stre
     return discover(several(inputs), options or ReadOptions())
 
 
-def open_labelled(inputs: Inputs, options: ReadOptions) -> Annotated:
+def open_labelled(inputs: Inputs, options: ReadOptions, *, open_flows: bool = False) -> Annotated:
     """The streams that make up one data set."""
     rows = Annotated(open_inputs(inputs, options), options)
     rows.streams = _without_ruleless(rows)
+    if open_flows:
+        rows.streams = with_open_flows(rows.streams)
     if any(not isinstance(one, pl.DataFrame) and Path(one).is_dir() for one in several(inputs)):
         rows.streams = _without_copies(rows.streams)
         _warn_of_test_files(rows.streams)
@@ -42,16 +44,32 @@ def open_labelled(inputs: Inputs, options: ReadOptions) -> Annotated:
     return rows
 
 
+def with_open_flows(streams: Sequence[Stream]) -> Sequence[Stream]:
+    """The same streams, with each capture's flows as a scan sees them."""
+    if all(isinstance(stream, Table) for stream in streams):
+        return streams
+    from qwarden.pipeline.open_flows import AtCheckpoints  # loads Numba
+
+    log.info("a scan judges flows while they are open too, so each flow gives several rows")
+    return [s if isinstance(s, Table) else AtCheckpoints(s.inputs, s.settings) for s in streams]
+
+
 def load_dataset(
-    inputs: Inputs, options: ReadOptions | None = None, *, fraction: float = 1.0, seed: int = 0
+    inputs: Inputs,
+    options: ReadOptions | None = None,
+    *,
+    fraction: float = 1.0,
+    seed: int = 0,
+    open_flows: bool = False,
 ) -> Dataset:
     """Read the labelled rows, or a `fraction` of them that keeps rare attacks whole.
 
-    Sampling reads the inputs twice, and holds only the sample in memory.
+    Sampling reads the inputs twice, and holds only the sample in memory. With `open_flows`, a
+    capture's flow also gives a row each time that a scan would judge it while it is open.
     """
     options = options or ReadOptions()
     check_fraction(fraction)
-    rows = open_labelled(inputs, options)
+    rows = open_labelled(inputs, options, open_flows=open_flows)
     batches = rows.labelled()
     if fraction < 1:
         if any(source.is_pipe for stream in rows.streams for source in stream.inputs):

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from qwarden.detectors.catalog import method_named
-from qwarden.errors import QwardenError
 from qwarden.files import StrPath, check_outputs
 from qwarden.pipeline.inputs import Inputs, load_dataset, open_inputs, paths_among, several
 from qwarden.tables.dataset import Dataset, Level
@@ -27,8 +26,6 @@ def protect(
     ]
     read = paths_among(*named, *also_read, options and options.labels)
     check_outputs(outputs, read)
-    for output in filter(Path.is_dir, map(Path, paths_among(*outputs))):
-        raise QwardenError(f"{output}: this is a folder; name the file to write")
     # Only opening a folder tells which of its files are inputs: an earlier model there is not.
     existing = [path for path in map(Path, paths_among(*outputs)) if path.exists()]
     if folders := [path for path in paths_among(*named) if _holds_any(Path(path), existing)]:
@@ -49,6 +46,13 @@ def options_for(methods: Sequence[str], options: ReadOptions | None) -> ReadOpti
 
 def labelled(inputs: Inputs | Dataset, options: ReadOptions | None) -> Dataset:
     return inputs if isinstance(inputs, Dataset) else load_dataset(inputs, options)
+
+
+def training_rows(inputs: Inputs | Dataset, options: ReadOptions | None) -> Dataset:
+    """For a model that will scan. Header images are learnt from whole sessions."""
+    if isinstance(inputs, Dataset):
+        return inputs
+    return load_dataset(inputs, options, open_flows=not (options and options.headers))
 
 
 def level_for(methods: Sequence[str], wanted: Level) -> Level:

@@ -75,7 +75,7 @@ def read_within(
     memory: float, inputs: Inputs, options: ReadOptions, seed: int, scratch: Path | None
 ) -> Iterator[Rows]:
     """The inputs are read once, so a pipe will do. `memory` is in bytes."""
-    rows, room = open_labelled(inputs, options), memory / _COPIES
+    rows, room = open_labelled(inputs, options, open_flows=True), memory / _COPIES
     batches = rows.labelled()
     frames = _up_to(room, batches)
     if (more := next(batches, None)) is None:

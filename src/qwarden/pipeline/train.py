@@ -11,7 +11,7 @@ from qwarden.detectors.model import Model
 from qwarden.evaluation.energy import Meter
 from qwarden.files import StrPath
 from qwarden.pipeline.inputs import Inputs
-from qwarden.pipeline.learning import labelled, options_for, protect
+from qwarden.pipeline.learning import options_for, protect, training_rows
 from qwarden.pipeline.unlabelled import load_unlabelled
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.options import ReadOptions
@@ -38,7 +38,7 @@ def train(
     protect([output, checkpoint], [inputs], options)
     if not (method_named(method).reads_labels or isinstance(inputs, Dataset)):
         inputs = load_unlabelled(inputs, options, seed)
-    data = labelled(inputs, options)
+    data = training_rows(inputs, options)
     with Meter() as meter:
         model = fit(
             data,

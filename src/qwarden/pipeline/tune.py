@@ -9,7 +9,7 @@ from qwarden.errors import QwardenError
 from qwarden.executors import Executor, Local, cores, executor_for
 from qwarden.files import StrPath
 from qwarden.pipeline.inputs import Inputs
-from qwarden.pipeline.learning import labelled, level_for, options_for, protect
+from qwarden.pipeline.learning import level_for, options_for, protect, training_rows
 from qwarden.pipeline.spool import Rows, half_the_memory, read_within
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.options import ReadOptions
@@ -108,7 +108,7 @@ def _read(
         raise QwardenError(f"the memory must be a positive number of GiB, not {memory_gib}")
     can_spool = plan.methods == ("xgboost",) and plan.false_alarms is None
     if isinstance(inputs, Dataset) or not can_spool:
-        return nullcontext(Rows(labelled(inputs, options)))
+        return nullcontext(Rows(training_rows(inputs, options)))
     memory = half_the_memory() if memory_gib is None else memory_gib * 2**30
     return read_within(memory, inputs, options or ReadOptions(), plan.seed, scratch)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from qwarden.pipeline.inputs import Inputs, open_inputs
+from qwarden.pipeline.inputs import Inputs, open_inputs, with_open_flows
 from qwarden.tables.assembly import Annotated, assemble, common_extractor
 from qwarden.tables.dataset import Dataset
 from qwarden.tables.options import ReadOptions
@@ -51,7 +51,7 @@ class Reservoir:
 def load_unlabelled(inputs: Inputs, options: ReadOptions | None = None, seed: int = 0) -> Dataset:
     """Rows with a label or without, from one pass: the input may be a pipe."""
     options = options or ReadOptions()
-    rows = Annotated(open_inputs(inputs, options), options)
+    rows = Annotated(with_open_flows(open_inputs(inputs, options)), options)
     common_extractor(rows.streams)
     sample, shapes = Reservoir(_MOST_ROWS, seed), {}
     for stream, batch in rows.batches():
