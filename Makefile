@@ -23,7 +23,7 @@ bench: $(READY)
 QWARDEN_DATA ?= ../shared/data
 CAPTURES := $(QWARDEN_DATA)/captures
 DETECTOR := hidden=96 latent=48 episodes=200 false_alarm_cost=10 trees=0 lookout=0 disguises=0 \
-	novelty=16 unknown_alarms=0.0002
+	variety=0 novelty=16 rare_is_novel=true unknown_alarms=0.0002
 detector: $(READY)
 	mkdir -p build
 	$(BIN)/qwarden augment $(CAPTURES)/attack $(CAPTURES)/benign --labels $(CAPTURES)/labels.csv \

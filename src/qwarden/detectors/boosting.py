@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from typing import Any
 
 # OpenMP's idle threads spin for so long that, on a busy machine, training takes ten times longer.
@@ -45,8 +46,10 @@ def grow(matrix: xgboost.DMatrix, classes: int, rounds: int, **parameters: Any) 
         return xgboost.train(parameters, matrix, rounds, callbacks=[_Reporter(report)])
 
 
-def boosted_trees(rows: Examples, classes: int, rounds: int, **parameters: Any) -> Arrays:
-    """The arrays of `Trees` that give a logit for each class."""
+def boosted_trees(
+    rows: Examples, classes: int, rounds: int, offsets: Iterable[float] = (), **parameters: Any
+) -> Arrays:
+    """The arrays of `Trees` that give a logit for each class, plus that class's offset."""
     booster = boost(rows, classes, rounds, base_score=0.5, **parameters)  # so, no intercept
     model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
     trees = []
@@ -55,4 +58,6 @@ def boosted_trees(rows: Examples, classes: int, rounds: int, **parameters: Any) 
         feature, condition, left, right = (np.array(tree[part]) for part in parts)
         output = 1 if classes == 2 else output
         trees.append(Tree(feature, condition, left, right, condition[:, None], output))
+    leaf = np.array([-1])
+    trees += [Tree(leaf, leaf, leaf, leaf, [[value]], at) for at, value in enumerate(offsets)]
     return flatten(trees)

@@ -4,12 +4,12 @@ Plain distance to benign rows treats all features alike everywhere. A mixture kn
 of traffic never varies in a feature where another varies freely, and so notices far more.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qwarden.detectors.archive import Arrays
-from qwarden.detectors.contract import Floats, require
+from qwarden.detectors.contract import Codes, Floats, require
 from qwarden.detectors.dense import LANES, apply_layer, load_tile, packed, workspace
 from qwarden.jit import kernel
 from qwarden.rl.layers import Dense
@@ -60,8 +60,16 @@ def _as_layer(mean: Any, variance: Any, share: Any) -> Dense:
     return Dense(weight.astype(np.float32), bias.astype(np.float32))
 
 
+class Placing(NamedTuple):
+    """Each row under the component that suits it best."""
+
+    component: Codes
+    surprise: Floats  # its negative log-likelihood
+    distance: Floats  # the part of that which is not the component's own rarity and breadth
+
+
 class Novelty:
-    """The negative log-likelihood of each row under the component that suits it best."""
+    """Called, it gives each row's surprise."""
 
     def __init__(self, arrays: Arrays, inputs: int) -> None:
         origin, span, mean, variance, share = (
@@ -73,11 +81,15 @@ class Novelty:
         require(min(span.min(), variance.min(), share.min()) > 0, "mixture of no width")
         self._components, self._width = len(share), max(2 * inputs, len(share))
         self._arrays = origin, np.reciprocal(span), packed(_as_layer(mean, variance, share))
+        self._at_centre = _as_layer(0 * mean, variance, share).bias
 
     def __call__(self, x: Floats) -> Floats:
-        out = np.empty(len(x), np.float32)
-        _surprise(x, *self._arrays, self._components, out, *workspace(self._width))
-        return out
+        return self.place(x).surprise
+
+    def place(self, x: Floats) -> Placing:
+        best, surprise = np.empty(len(x), np.int32), np.empty(len(x), np.float32)
+        _surprise(x, *self._arrays, self._components, best, surprise, *workspace(self._width))
+        return Placing(best, surprise, surprise - self._at_centre[best])
 
 
 @kernel
@@ -87,6 +99,7 @@ def _surprise(
     scale: Floats,
     layer: Floats,
     components: int,
+    best: Codes,
     out: Floats,
     tile: Floats,
     surprises: Floats,
@@ -102,9 +115,11 @@ def _surprise(
                 values[lane] = (values[lane] - centre) * factor
                 squares[lane] = values[lane] * values[lane]
         apply_layer(layer, tile, surprises, live)
-        least = out[first : first + rows]
+        least, chosen = out[first : first + rows], best[first : first + rows]
         for lane in range(rows):
-            least[lane] = surprises[0, lane]
+            least[lane], chosen[lane] = surprises[0, lane], 0
         for component in range(1, components):
             for lane in range(rows):
+                is_less = surprises[component, lane] < least[lane]
+                chosen[lane] = component if is_less else chosen[lane]
                 least[lane] = min(least[lane], surprises[component, lane])

@@ -50,11 +50,14 @@ class WardenSettings(DqnSettings):
         50, "Rounds of trees for known attacks; 0 for none.", allowed=_ROUNDS, search=(10, 200)
     )
     lookout: int = setting(
-        60, "Trees that look for disguised attacks; 0 for none.", allowed=_ROUNDS
+        100, "Trees that look for disguised attacks; 0 for none.", allowed=_ROUNDS
     )
-    depth: int = setting(6, "Depth of the trees.", allowed=(1, 16), search=(3, 10))
+    depth: int = setting(6, "Depth of the known attacks' trees.", allowed=(1, 16), search=(3, 10))
     novelty: int = setting(
         256, "Components of the mixture of benign traffic; 0 for none.", allowed=(0, 4096)
+    )
+    rare_is_novel: bool = setting(
+        False, "Hold it against a row that its own sort of benign traffic is rare."
     )
     unknown: bool = setting(True, "Flag suspicious rows that match no known attack.")
     unknown_alarms: float = setting(
@@ -66,6 +69,9 @@ class WardenSettings(DqnSettings):
     balance: float = setting(
         0.8, "How far rare labels are weighed up, 0 to 1.", allowed=(0, 1), search=(0, 1)
     )
+    variety: float = setting(
+        0.5, "How far rare sorts of benign traffic are weighed up.", allowed=(0, 1), search=(0, 1)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,11 +81,13 @@ class WardenSettings(DqnSettings):
 
 _AGENTS_SAY = np.float32(0.25)  # beside the trees', on known attacks
 
+_DOUBT_FADES = 4  # over this much suspicion past the threshold, to about a third
+
 
 class Evidence(NamedTuple):
     attack: Codes  # the likeliest known attack
     lead: Floats  # by how much it leads benign
-    resembles: Codes  # the likeliest class for a row that matches none: common ones have the edge
+    logits: Floats  # [classes, rows]
     witnesses: dict[str, Floats]  # by the part that testifies; higher is more hostile
 
 
@@ -96,10 +104,11 @@ class Warden(Detector):
         self._trees = Trees(trees, features, classes) if trees else None
         self._lookout = Trees(lookout, features, 2) if lookout else None
         self._novelty = Novelty(novelty, features) if novelty else None
-        self._prior = arrays["prior"].astype(np.float32).reshape(classes, 1)
+        priors = arrays["prior"].astype(np.float32).reshape(-1, classes, 1)
+        self._prior_if_sure, self._prior_in_doubt = priors[0], priors[-1]
         self._known_bar, self._suspicion_bar = arrays["thresholds"].astype(np.float32).reshape(2)
         self._scales = within(arrays, "rarity")
-        present = {"agent": network, "lookout": lookout, "novelty": novelty}
+        present = {"agent": network, "lookout": lookout, "novelty": novelty, "distance": novelty}
         for witness, scale in self._scales.items():
             require(present[witness] and scale.size and scale.shape[:-1] == (2,), "a witness")
 
@@ -123,19 +132,26 @@ class Warden(Detector):
         if self._lookout:
             witnesses["lookout"] = self._lookout(x)[1]
         if self._novelty:
-            witnesses["novelty"] = self._novelty(x)
-        resembles, _ = likeliest_attack(logits + self._prior)
-        return Evidence(*likeliest_attack(logits), resembles, witnesses)
+            _, witnesses["novelty"], witnesses["distance"] = self._novelty.place(x)
+        return Evidence(*likeliest_attack(logits), logits, witnesses)
 
     def judge(self, x: Floats) -> Judgement:
-        attack, lead, resembles, witnesses = self.evidence(x)
+        attack, lead, logits, witnesses = self.evidence(x)
         margin = lead - self._known_bar
         known = margin > 0
         if self._scales:
             margin = np.maximum(margin, suspicion(witnesses, self._scales) - self._suspicion_bar)
-        hostile = margin > 0
-        verdict = np.where(known, attack, np.int32(UNKNOWN)) * hostile
-        return Judgement(verdict, np.where(known, attack, resembles) * hostile, score_of(margin))
+        verdict, unknown = attack * known, np.flatnonzero((margin > 0) & ~known)
+        nearest = verdict.copy()
+        verdict[unknown] = UNKNOWN
+        nearest[unknown] = self._resembled(logits[:, unknown], margin[unknown])
+        return Judgement(verdict, nearest, score_of(margin))
+
+    def _resembled(self, logits: Floats, margin: Floats) -> Codes:
+        """A row just past the threshold may be benign, and is not laid at a rare class's door."""
+        doubt = np.exp(-margin / _DOUBT_FADES)
+        prior = self._prior_if_sure + doubt * (self._prior_in_doubt - self._prior_if_sure)
+        return likeliest_attack(logits + prior)[0]
 
 
 def suspicion(witnesses: dict[str, Floats], scales: Arrays) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from qwarden.detectors.archive import Arrays, grouped
 from qwarden.detectors.contract import BENIGN, Examples, Floats, Lesson
 from qwarden.detectors.disguises import disguised, scrambled
-from qwarden.detectors.novelty import fit_mixture
+from qwarden.detectors.novelty import Novelty, fit_mixture
 from qwarden.detectors.rarity import fit_rarity
 from qwarden.detectors.thresholds import held_out_benign, lowest_threshold
 from qwarden.detectors.warden import Evidence, WardenSettings, suspicion
@@ -18,21 +18,28 @@ _LOOKOUT_DISGUISES = 20_000
 _MIXTURE_ROWS = 40_000
 _REHEARSAL_ROWS = 10_000
 _VARIED_TREES = {"colsample_bynode": 0.3, "subsample": 0.8, "min_child_weight": 0.1}
-_PRIOR = 0.5  # how much of the classes' imbalance comes back, to name an unknown attack
-_SCRAMBLED_SHARE = 0.15  # of the benign rows' weight
+_UNBALANCING = 0.5  # how much of what weighing rare classes up adds to their logits is taken back
+_PRIORS = 0, 3  # the power of a class's size, in naming an unknown row: when sure, and in doubt
+_BENIGN_SORTS = 256
+_LOOKOUT_GROWTH = {"max_depth": 8, "colsample_bytree": 0.5, "max_bin": 64}
+_AGENT_BESIDE_LOOKOUT = 0.5  # its weight as a witness: the two have met the same disguises
+_SCRAMBLED_SHARE = 0.6  # of the benign rows' weight
 _WORTH_OF_CEILING = 0.02  # spending all of it must catch this many more of the disguised attacks
 
 
 def train_parts(lesson: Lesson, settings: WardenSettings) -> Arrays:
     rows, once = lesson.training.balanced(settings.balance), lesson.journal.once
+    if settings.variety:
+        rows = _with_variety(lesson, settings, rows)
     parts: dict[str, Arrays] = {}
     if settings.trees:
         parts["trees"] = once("trees", lambda: _known_trees(lesson, settings))
     if settings.unknown and settings.lookout:
         parts["lookout"] = once("lookout", lambda: _lookout(lesson, settings, rows))
     if settings.unknown and settings.novelty:
-        parts["novelty"] = once("novelty score", lambda: _mixture(lesson, settings))
-    arrays = grouped(**parts) | {"prior": _PRIOR * np.log(np.bincount(rows.y))}
+        parts["novelty"] = _mixture(lesson, settings.novelty)
+    priors = np.outer(_PRIORS, np.log(np.bincount(rows.y)))
+    arrays = grouped(**parts) | {"prior": priors - _offsets(lesson, settings)}
     if not settings.agent:
         return arrays
 
@@ -50,7 +57,15 @@ def _known_trees(lesson: Lesson, settings: WardenSettings) -> Arrays:
         rows = rows.joined(lesson.validation.take(lesson.validation.y != BENIGN))
     rows = rows.balanced(settings.balance)
     growth = {"max_depth": settings.depth, "seed": lesson.journal.seed} | _VARIED_TREES
-    return boosted_trees(rows, lesson.classes, settings.trees, **growth)
+    return boosted_trees(rows, lesson.classes, settings.trees, _offsets(lesson, settings), **growth)
+
+
+def _offsets(lesson: Lesson, settings: WardenSettings) -> Floats:
+    """Added to the trees' logits. Without them, a rare class has more false alarms than rows."""
+    rows = lesson.training
+    natural, weighed = (np.bincount(x.y, x.weight) for x in (rows, rows.balanced(settings.balance)))
+    offsets: Floats = bool(settings.trees) * _UNBALANCING * np.log(natural / weighed)
+    return offsets
 
 
 def _lookout(lesson: Lesson, settings: WardenSettings, rows: Examples) -> Arrays:
@@ -62,15 +77,31 @@ def _lookout(lesson: Lesson, settings: WardenSettings, rows: Examples) -> Arrays
         odd = scrambled(rows, lesson.origins, min(_LOOKOUT_DISGUISES // 2, len(rows.y)), rng)
         weight = odd.weight * _SCRAMBLED_SHARE * rows.weight[rows.y == BENIGN].sum() / len(odd.y)
         rows = rows.joined(odd._replace(y=odd.y + 1, weight=weight))
-    growth = {"max_depth": settings.depth, "colsample_bytree": 0.5, "seed": lesson.journal.seed}
+    growth = _LOOKOUT_GROWTH | {"seed": lesson.journal.seed}
     return boosted_trees(rows._replace(y=rows.y.clip(0, 1)), 2, settings.lookout, **growth)
 
 
-def _mixture(lesson: Lesson, settings: WardenSettings) -> Arrays:
-    rows, rng = lesson.training, lesson.journal.rng("novelty score")
-    spans = np.ptp(rows.x, axis=0)
-    benign = rows.x[rows.draw(rng, _MIXTURE_ROWS, BENIGN)]
-    return fit_mixture(benign, np.where(spans > 0, spans, 1), settings.novelty, rng)
+def _mixture(lesson: Lesson, components: int) -> Arrays:
+    def fitted() -> Arrays:
+        rows, rng = lesson.training, lesson.journal.rng("novelty score")
+        spans = np.ptp(rows.x, axis=0)
+        benign = rows.x[rows.draw(rng, _MIXTURE_ROWS, BENIGN)]
+        return fit_mixture(benign, np.where(spans > 0, spans, 1), components, rng)
+
+    return lesson.journal.once(f"mixture of {components}", fitted)
+
+
+def _with_variety(lesson: Lesson, settings: WardenSettings, rows: Examples) -> Examples:
+    """Benign rows come to weigh as much as the attacks, and their rare sorts gain the most.
+
+    What is rare here may be common on another day, and false alarms come from there.
+    """
+    is_benign, weight = rows.y == BENIGN, rows.weight.copy()
+    mixture = Novelty(_mixture(lesson, _BENIGN_SORTS), rows.x.shape[1])
+    sorts, benign = mixture.place(rows.x).component[is_benign], weight[is_benign]
+    benign *= np.bincount(sorts, benign)[sorts] ** -settings.variety
+    weight[is_benign] = benign * weight[~is_benign].sum() / benign.sum()
+    return rows._replace(weight=weight / weight.mean())
 
 
 def _with_disguises(
@@ -93,7 +124,10 @@ def calibrate(
 
     if not (settings.unknown and usual.witnesses):
         return {"thresholds": np.array([known_bar, 0], np.float32)}
-    scales = {name: fit_rarity(said, benign.weight) for name, said in usual.witnesses.items()}
+    heard = usual.witnesses.keys() - {"distance" if settings.rare_is_novel else "novelty"}
+    scales = {name: fit_rarity(usual.witnesses[name], benign.weight) for name in sorted(heard)}
+    if "agent" in scales and "lookout" in scales:
+        scales["agent"][1] *= _AGENT_BESIDE_LOOKOUT
 
     def suspicions(evidence: Evidence) -> Floats:
         return np.where(evidence.lead > known_bar, np.inf, suspicion(evidence.witnesses, scales))

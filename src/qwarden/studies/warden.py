@@ -37,6 +37,7 @@ _ABLATIONS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "with the GAN": ({"generated": 0.5}, ["agent"]),
     "without the novelty score": ({"novelty": 0}, []),
     "without disguises": ({"disguises": 0}, ["agent", "lookout"]),
+    "without weighing rare benign traffic up": ({"variety": 0}, ["agent", "lookout"]),
     "without either set of trees": ({"trees": 0, "lookout": 0}, []),
     "nothing but the trees": ({"agent": False, "unknown": False}, []),
 }

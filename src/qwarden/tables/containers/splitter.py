@@ -109,7 +109,8 @@ def _short_number(word: np.uint64, separator: int) -> tuple[np.uint64, float]:
 def _first(word: np.uint64, letter: int) -> np.uint64:
     """The place of the first of these bytes that is the letter, or 8."""
     zeroed = word ^ _EACH_BYTE * np.uint64(letter)
-    return np.uint64(trailing_zeros((zeroed - _EACH_BYTE) & ~zeroed & _TOP_BITS)) >> np.uint64(3)
+    found = (zeroed - _EACH_BYTE) & ~zeroed & _TOP_BITS
+    return np.uint64(trailing_zeros(found)) >> np.uint64(3)  # type: ignore[call-arg]
 
 
 @inlined
