@@ -103,6 +103,16 @@ def test_captures_scanned_apart_give_the_same_outputs(where, request, cli, tmp_p
     assert len({re.sub("nonce..?[0-9a-f]+", "", page) for page in pages}) == 1
 
 
+def test_a_scheduler_that_is_lost_between_calls_is_named(cluster):
+    def share_too_late():
+        with executor_for(cluster.address) as executor:
+            executor.client.close()  # as it does itself, once it cannot reconnect
+            executor.share(1)
+
+    with pytest.raises(QwardenError, match="connection to the scheduler was lost"):
+        share_too_late()
+
+
 def test_killing_a_worker_loses_nothing(cluster, noisy, tmp_path):
     """Last in the file, since the others want both workers."""
     record, left_at_the_kill = tmp_path / "trials.jsonl", []

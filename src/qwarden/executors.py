@@ -5,13 +5,14 @@ import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
 from qwarden.errors import QwardenError
+from qwarden.threads import WAKE_EVERY_S
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class Local(Executor):
         pool = ThreadPoolExecutor(self.threads)
         try:
             futures = (pool.submit(function, *call) for call in calls)
-            yield from _in_order(futures, lambda: 2 * self.threads, lambda one: one.result())
+            yield from _in_order(futures, lambda: 2 * self.threads, _awaited)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -77,18 +78,7 @@ class Cluster(Executor):
         return _in_order(futures, lambda: 4 * sum(self.client.nthreads().values()), self._result)
 
     def _result(self, future: Any) -> Any:
-        from distributed import KilledWorker
-        from distributed.client import FutureCancelledError
-
-        address = self.client.scheduler.address
-        try:
-            value, warnings = future.result()
-        except KilledWorker:
-            raise QwardenError(
-                f"{address}: one task killed every worker that took it; they may lack memory"
-            ) from None
-        except FutureCancelledError:
-            raise QwardenError(f"{address}: the connection to the scheduler was lost") from None
+        value, warnings = future.result()
         for warning in warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
@@ -118,11 +108,35 @@ def executor_for(cluster: str | None, threads: int = 1) -> Iterator[Executor]:
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise QwardenError(f"{cluster}: cannot reach a Dask scheduler ({cause})") from None
-        with client:
+        with client, _explaining(cluster, client):
             if not client.nthreads():
                 log.warning(f"{cluster} has no worker yet; waiting for `dask worker {cluster}`")
                 client.wait_for_workers(1)
             yield Cluster(client)
+
+
+@contextmanager
+def _explaining(address: str, client: Any) -> Iterator[None]:
+    """A lost scheduler shows as one of many errors, according to the call that meets it."""
+    from distributed import CancelledError, KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker:
+        cause = "one task killed every worker that took it; they may lack memory"
+        raise QwardenError(f"{address}: {cause}") from None
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        raise QwardenError(f"{address}: the connection to the scheduler was lost") from None
+
+
+def _awaited(future: Future[Value]) -> Value:
+    """Under Polars' signal handler, Ctrl-C does not end a wait that has no timeout."""
+    while not future.done():
+        wait([future], WAKE_EVERY_S)
+    return future.result()
 
 
 def _in_order(

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
-_WAKE_EVERY_S = 0.2  # Ctrl-C may reach another thread, and is acted on only when this one wakes
+WAKE_EVERY_S = 0.2  # Ctrl-C may reach another thread, and is acted on only when this one wakes
 
 
 def ahead(items: Iterable[Item], depth: int = 2) -> Generator[Item, None, None]:
     """The same items and errors in the same order, made up to `depth` before they are wanted."""
-    with closing(ahead_or_none(((item,) for item in items), depth, _WAKE_EVERY_S)) as boxed:
+    with closing(ahead_or_none(((item,) for item in items), depth, WAKE_EVERY_S)) as boxed:
         yield from (box[0] for box in boxed if box)
 
 

@@ -42,6 +42,8 @@ def stuck(*arguments, **settings):
     if len(calls) < turn:
         return original(*arguments, **settings)
     if len(calls) == turn:
+        signal.siginterrupt(number, "polars" not in sys.modules)  # as importing it late leaves it
+        time.sleep(0.1)
         Callback()
     for _ in range(10**5):
         time.sleep(0.01)
