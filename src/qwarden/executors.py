@@ -119,7 +119,7 @@ def executor_for(cluster: str | None, threads: int = 1) -> Iterator[Executor]:
 def _explaining(address: str, client: Any) -> Iterator[None]:
     """A lost scheduler shows as one of many errors, according to the call that meets it."""
     from distributed import CancelledError, KilledWorker
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     try:
         yield

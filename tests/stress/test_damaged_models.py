@@ -76,6 +76,7 @@ def test_an_altered_model_is_refused_or_works(tmp_path, flows):
     ("part", "key", "value"),
     [
         ("preparation", "amounts", None),
+        ("preparation", "derivations", []),
         ("classes", 1, "\ud800"),
         ("training", "false_alarms", "x"),
         ("training", "adaptations", []),

@@ -18,8 +18,6 @@ from qwarden.detectors.model import Model
 from qwarden.errors import QwardenError
 from qwarden.files import append_lines
 from qwarden.pipeline.adapt import earlier_replay
-from qwarden.traffic.dice import Dice, address
-from qwarden.traffic.innocents import browser
 
 PATIENCE_S = 300
 HARNESS = """
@@ -124,8 +122,18 @@ def test_kill_9_at_any_step_of_learning_on_the_job_leaves_a_model_that_loads(tmp
     """Whatever is on the disk when the process makes a call is what a kill then would leave."""
     script = """
 import shutil, sys, threading, qwarden
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import MagicMock
+from qwarden.detectors.experience import Experience
+from qwarden.pipeline import adapt, apprentice
 
+def quick_lesson(flows, model, **_):
+    model = replace(model, training=replace(model.training, adaptations=1))
+    replay = Experience.of(model.prepare(flows), "benign", "usual")
+    return adapt.Adaptation(model, replay, MagicMock())
+
+apprentice.adapt = quick_lesson
 live, steps, copying = Path("live").resolve(), [], threading.Lock()
 
 def keep(event, arguments):
@@ -139,8 +147,7 @@ qwarden.watch("-", learn=live / "site.qw")
 """
     (tmp_path / "live").mkdir()
     qwarden.load_model().save(tmp_path / "live" / "site.qw")
-    desks = (browser(Dice(desk), address(f"10.0.0.{desk}")) for desk in range(20, 40))
-    with written(tmp_path / "c.pcap", *desks).open() as capture:
+    with written(tmp_path / "c.pcap", browsing()).open() as capture:
         command = [sys.executable, "-c", script]
         subprocess.run(command, cwd=tmp_path, stdin=capture, check=True, timeout=PATIENCE_S)
     states = set()

@@ -141,6 +141,8 @@ class Model:
             level, extractor = described["level"], _text(described["extractor"])
             require(len(classes) > 1 and classes[0] == BENIGN, "classes")
             require(level in get_args(Level), "level")
+            is_read = set(preparation.columns) <= set(preparation.inputs)
+            require(is_read or preparation.derivations, "a column is neither read nor derived")
             require(preparation.amounts in range(features + 1), "number of amounts")
             require(all(part.shape == (features,) for part in profile), "shape of the profile")
             require(all(np.isfinite(x).all() for x in arrays.values()), "a weight is not a number")
