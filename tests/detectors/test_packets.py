@@ -71,7 +71,7 @@ def test_a_session_is_judged_alone_and_alike_after_saving(model, fresh, tmp_path
     assert ((pieces["verdict"] == "benign") == (pieces["nearest"] == "benign")).all()
 
 
-@pytest.mark.parametrize("name", ["reader.convolutions.1.weight", "territories.offsets"])
+@pytest.mark.parametrize("name", ["reader.convolutions.1.weight", "territories.1.offset"])
 def test_a_model_of_the_wrong_shape_is_refused(model, tmp_path, name):
     model.save(tmp_path / "model")
     description, arrays = read_archive(tmp_path / "model", "model", 1)
@@ -94,7 +94,7 @@ def test_the_odd_packet_gets_the_blame(model, fresh):
 
 
 def test_the_threshold_parts_held_out_classes_from_known_ones():
-    cues = Cues(np.array([-1.0, 1, 3, 5]), np.zeros(4), np.zeros(4))
+    cues = Cues(np.array([-1.0, 1, 3, 5]), *np.zeros((3, 4)))
     is_held_out = np.array([True, True, False, False])
     confidence = Confidence.fit(
         [Rehearsal(cues, ~is_held_out, is_held_out, np.ones(4))], 0.9, learned=False

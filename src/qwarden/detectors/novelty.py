@@ -15,14 +15,23 @@ from qwarden.jit import kernel
 from qwarden.rl.layers import Dense
 
 _FEWEST_ROWS = 5  # distinct ones in a component, so that no mean is a row of the training data
-_NARROWEST = 0.02  # standard deviation, as a share of a feature's range
 _SEEDING_ROWS = 6000
 _ROUNDS = 4  # of k-means, and as many again with each component's own variances
 
 
-def fit_mixture(benign: Floats, spans: Floats, components: int, rng: np.random.Generator) -> Arrays:
-    """Fit by hard assignment. `benign` is shuffled; `spans` are the features' training ranges."""
-    rows = np.array(list({row.tobytes(): row for row in benign}.values()))
+def fit_mixture(
+    usual: Floats,
+    ranges: Floats,
+    components: int,
+    rng: np.random.Generator,
+    narrowest: float = 0.02,
+) -> Arrays:
+    """Fit by hard assignment. `usual` is shuffled; `ranges` are the features' in training.
+
+    No standard deviation is less than `narrowest`, as a share of its feature's range.
+    """
+    spans = np.where(ranges > 0, ranges, 1)
+    rows = np.array(list({row.tobytes(): row for row in usual}.values()))
     origin = np.median(rows, axis=0)  # most values then become zero, which the kernel skips
     x = (rows - origin) / spans
     powers = np.hstack([x, x * x])
@@ -38,7 +47,7 @@ def fit_mixture(benign: Floats, spans: Floats, components: int, rng: np.random.G
         variance, share = np.ones_like(mean), np.ones(len(mean))
         if turn >= _ROUNDS:
             own = np.array([x[members == component].var(axis=0) for component in kept])
-            variance = own + x.var(axis=0) / sizes[kept, None] + _NARROWEST**2
+            variance = own + x.var(axis=0) / sizes[kept, None] + narrowest**2
             share = sizes[kept] / len(x)
     mixture = {"origin": origin, "span": spans, "mean": mean, "variance": variance, "share": share}
     return {name: array.astype(np.float32) for name, array in mixture.items()}

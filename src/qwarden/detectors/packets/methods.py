@@ -15,9 +15,10 @@ from qwarden.detectors.contract import (
     Lesson,
     require,
 )
-from qwarden.detectors.packets.confidence import Confidence, Rehearsal, Territories
+from qwarden.detectors.packets.confidence import Confidence, Rehearsal
 from qwarden.detectors.packets.reader import Reader
 from qwarden.detectors.packets.settings import PacketDqnSettings, PacketPgSettings, PacketSettings
+from qwarden.detectors.packets.territories import Territories
 from qwarden.detectors.thresholds import (
     held_out_benign,
     likeliest_attack,
@@ -29,7 +30,7 @@ from qwarden.images.layout import RECORD
 if TYPE_CHECKING:
     from qwarden.detectors.packets.training import School
 
-_SESSIONS_OF_A_CLASS = 1000  # for its territory, and in a rehearsal
+_TERRITORY_SESSIONS, _REHEARSAL_SESSIONS = 6000, 1000  # of each class
 _HELD_OUT_PART = 3  # a rehearsal holds out one attack class in this many
 
 
@@ -53,13 +54,14 @@ class PacketCnn(Detector):
     def __init__(self, arrays: Arrays, features: int, classes: int) -> None:
         super().__init__(arrays, features, classes)
         self.reader = Reader.from_arrays(within(arrays, "reader"))
-        self.territories = Territories(**within(arrays, "territories"))
+        self.territories = Territories(within(arrays, "territories"), classes)
         self.confidence = Confidence(**within(arrays, "confidence"))
         self._bar = np.float32(arrays["bar"].item())
         blank = np.array([bytes(RECORD)], object)
         require(self.reader(blank).logits.shape == (1, classes), "number of outputs")
-        require(all(len(part) == classes for part in self.territories), "number of territories")
-        self.evidence(blank)
+        require(len(self.territories.by_class) == classes, "number of territories")
+        for territory in self.territories.by_class.values():
+            self.confidence.doubt(territory.cues(self.reader(blank)))
 
     @classmethod
     def fit(cls, lesson: Lesson, settings: PacketSettings) -> Self:
@@ -73,7 +75,7 @@ class PacketCnn(Detector):
             confidence = Confidence.fit(rehearsals, settings.precision, learned=learned)
         arrays = {"bar": np.zeros(1, np.float32)} | grouped(
             reader=reader.to_arrays(),
-            territories=_territories(lesson, reader, lesson.training)._asdict(),
+            territories=_territories(lesson, reader, lesson.training).arrays,
             confidence=confidence._asdict(),
         )
         if lesson.false_alarms is not None:
@@ -114,7 +116,7 @@ def _rehearsals(school: "School") -> list[Rehearsal]:
         taught = ~np.isin(np.arange(lesson.classes), held_out)
         reader = school.train(f"rehearsal {number + 1}", -(-settings.rounds // 2), taught)
         known, unknown = (lesson.training.take(m[lesson.training.y]) for m in (taught, ~taught))
-        tested = _sample(lesson.validation.joined(unknown), rng)
+        tested = _sample(lesson.validation.joined(unknown), _REHEARSAL_SESSIONS, rng)
         reading = reader(tested.x)
         rehearsals.append(
             Rehearsal(
@@ -128,10 +130,11 @@ def _rehearsals(school: "School") -> list[Rehearsal]:
 
 
 def _territories(lesson: Lesson, reader: Reader, rows: Examples) -> Territories:
-    rows = _sample(rows, lesson.journal.rng("territories"))
-    return Territories.fit(reader(rows.x), rows.y)
+    rng = lesson.journal.rng("territories")
+    rows = _sample(rows, _TERRITORY_SESSIONS, rng)
+    return Territories.fit(reader(rows.x), rows.y, rng)
 
 
-def _sample(rows: Examples, rng: np.random.Generator) -> Examples:
+def _sample(rows: Examples, count: int, rng: np.random.Generator) -> Examples:
     of_class = (rng.permutation(np.flatnonzero(rows.y == label)) for label in np.unique(rows.y))
-    return rows.take(np.concatenate([some[:_SESSIONS_OF_A_CLASS] for some in of_class]))
+    return rows.take(np.concatenate([some[:count] for some in of_class]))

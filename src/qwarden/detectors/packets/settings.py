@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from qwarden.detectors.settings import Settings, like, setting
+from qwarden.detectors.settings import Settings, setting
 from qwarden.images.layout import SIDE
 
 _SHARE = (0, 1)
@@ -27,7 +27,7 @@ class PacketSettings(Settings):
     balance: float = setting(1.0, "How far rare labels are weighed up.", allowed=_SHARE)
 
     rehearsals: int = setting(
-        2, "Short runs with classes held out, which choose the threshold.", allowed=(0, 100)
+        3, "Short runs with classes held out, which choose the threshold.", allowed=(0, 100)
     )
     precision: float = setting(0.9, "What unknown must reach in the rehearsals.", allowed=_SHARE)
     confidence: Literal["learned", "softmax"] = setting(
@@ -64,5 +64,4 @@ class PacketDqnSettings(GameSettings):
 
 @dataclass(frozen=True)
 class PacketPgSettings(GameSettings):
-    learning_rate: float = like(PacketSettings, "learning_rate", 3e-3)
     entropy_weight: float = setting(0.2, "Reward for keeping choices open.", search=(0, 0.5))

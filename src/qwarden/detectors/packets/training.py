@@ -22,9 +22,11 @@ from qwarden.games.solo import Pace, PolicyPlay, QPlay, SupervisedPlay
 from qwarden.images.layout import MOST_IMAGES, SIDE
 from qwarden.images.sessions import Images
 from qwarden.rl.convolution import ConvNet, layer_shapes, new_convnet
+from qwarden.rl.layers import Dense
 
 _LEAST_SPREAD = 8.0  # a byte that hardly varies in training may vary in use
 _SAMPLED_SESSIONS = 4096
+_NEVER = np.float32(-1e30)  # a logit
 
 Play = Callable[[Any, Hands, np.random.Generator], tuple[Any, Any]]
 
@@ -48,8 +50,6 @@ class School:
         dealer = Dealer.of(self.images, rows.y, weight)
         shapes = layer_shapes(SIDE, settings.kernels, settings.hidden)
         network = new_convnet(lesson.journal.rng(stage), shapes, lesson.classes)
-        if taught is not None:
-            network.head[-1].bias[~taught] = -1e4
         state, play_hands, weights = self._method(network, rounds * STEPS)
 
         def play(state: Any, rng: np.random.Generator) -> tuple[Any, dict[str, Any]]:
@@ -61,9 +61,8 @@ class School:
             return Reader(self.lens, network)(sessions).logits
 
         grade = lesson.grader(logits) if taught is None else None
-        return Reader(
-            self.lens, lesson.journal.practise(stage, state, rounds, play, weights, grade)
-        )
+        network = lesson.journal.practise(stage, state, rounds, play, weights, grade)
+        return Reader(self.lens, network if taught is None else _naming_only(network, taught))
 
     def _method(self, network: ConvNet, updates: int) -> tuple[Any, Play, Callable[[Any], ConvNet]]:
         """The first state, how a round advances it, and where its weights are."""
@@ -88,6 +87,11 @@ class School:
             lambda progress, hands, _: solo.play(game, progress, pace, hands),
             lambda progress: progress.params,
         )
+
+
+def _naming_only(network: ConvNet, classes: np.ndarray) -> ConvNet:
+    hidden, (weight, bias) = network.head
+    return network._replace(head=(hidden, Dense(weight * classes, np.where(classes, bias, _NEVER))))
 
 
 def open_school(lesson: Lesson, settings: PacketSettings) -> School:
