@@ -61,3 +61,11 @@ def boosted_trees(
     leaf = np.array([-1])
     trees += [Tree(leaf, leaf, leaf, leaf, [[value]], at) for at, value in enumerate(offsets)]
     return flatten(trees)
+
+
+def lookout_trees(rows: Examples, rounds: int, seed: int) -> Arrays:
+    """Deep trees that tell benign rows from all others, made-up ones included."""
+    either = rows._replace(y=rows.y.clip(0, 1))
+    return boosted_trees(
+        either, 2, rounds, max_depth=8, colsample_bytree=0.5, max_bin=64, seed=seed
+    )

@@ -13,8 +13,10 @@ from qwarden.detectors.dense import DenseNetwork
 from qwarden.detectors.novelty import Novelty
 from qwarden.detectors.settings import Settings, setting
 from qwarden.detectors.thresholds import score_of
+from qwarden.detectors.trees import Trees
 from qwarden.rl.layers import Dense, from_arrays
 
+ODDS_OF_THE_TYPICAL = -5  # of an attack; they are even for one normal flow in a hundred
 _COUNT = (1, 4096)
 
 
@@ -27,7 +29,7 @@ class UnsupervisedSettings(Settings):
     )
     variance: float = setting(0.97, "Share of the variance that PCA keeps.", allowed=(0.1, 1))
     mixture: int = setting(
-        64, "Gaussians that describe the normal flows.", allowed=_COUNT, search=(8, 256), log=True
+        256, "Gaussians that describe the normal flows.", allowed=_COUNT, search=(8, 256), log=True
     )
     episodes: int = setting(6, "Episodes of 256 states; 0 for the cluster score alone.")
     group: int = setting(32, "Flows in a state.", allowed=_COUNT)
@@ -44,31 +46,33 @@ class Component(NamedTuple):
     columns: dict[str, float]  # what each column contributes, the most first; they add up to 1
 
 
-class ClusterScore:
-    """Log-odds of an attack, from a flow's surprise under the normal flows, in two views.
-
-    Many narrow Gaussians notice a small departure from a known sort of traffic. Alone, they would
-    rank a harmless new service above most attacks; one broad Gaussian knows better.
-    """
+class Views:
+    """Three measures of how unlike the normal flows a flow is, each blind where another sees."""
 
     def __init__(self, arrays: Arrays, features: int) -> None:
-        views = (within(arrays, name) for name in ("fine", "broad"))
-        self._views = [
-            (Novelty(view, features), view["scale"].astype(np.float32).reshape(3)) for view in views
-        ]
+        self._fine, self._broad = (Novelty(within(arrays, x), features) for x in ("fine", "broad"))
+        self._mismatch = Trees(within(arrays, "mismatch"), features, 2)
 
     def __call__(self, x: Floats) -> Floats:
-        fine, broad = (
-            (tamed(surprise(x), origin) - centre) * gain
-            for surprise, (origin, centre, gain) in self._views
+        """[views, rows]"""
+        distances = (
+            self._fine.place(x).distance + 1,  # from the nearest sort of normal traffic
+            self._broad.place(x).distance + 2,  # from all of it: a harmless new service is near
         )
-        odds: Floats = (fine + broad) / 2
+        tamed = np.log(np.nan_to_num(distances, nan=np.inf).clip(1, 1e30))
+        return np.vstack([tamed, self._mismatch(x)[1]])  # usual values, in unusual company
+
+
+class ClusterScore:
+    """Log-odds of an attack: the mean of the views, on one scale."""
+
+    def __init__(self, arrays: Arrays, features: int) -> None:
+        self._views = Views(arrays, features)
+        self._centres, self._gains = arrays["scales"].astype(np.float32).reshape(2, 3, 1)
+
+    def __call__(self, x: Floats) -> Floats:
+        odds: Floats = ((self._views(x) - self._centres) * self._gains).mean(axis=0)
         return odds
-
-
-def tamed(surprise: Floats, origin: float | np.float32) -> Floats:
-    logarithm: Floats = np.log(np.nan_to_num(surprise - origin, nan=np.inf).clip(1, 1e30))
-    return logarithm
 
 
 class Unsupervised(Detector):
@@ -100,7 +104,9 @@ class Unsupervised(Detector):
         return odds
 
     def evidence(self, x: Floats) -> Floats:
-        total: Floats = self.cluster_score(x) + self._say * self.agent_score(x)
+        # Far from all that it has met, a network can be as sure as it likes that a flow is benign.
+        advantage = self.agent_score(x).clip(min=ODDS_OF_THE_TYPICAL)
+        total: Floats = self.cluster_score(x) + self._say * advantage
         return total
 
     def judge(self, x: Floats) -> Judgement:

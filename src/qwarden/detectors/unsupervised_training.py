@@ -6,11 +6,19 @@ from typing import Any
 import numpy as np
 
 from qwarden.detectors.archive import Arrays, grouped
+from qwarden.detectors.boosting import lookout_trees
 from qwarden.detectors.clustering import Components, clusters_of
-from qwarden.detectors.contract import Floats, Lesson
+from qwarden.detectors.contract import Examples, Floats, Lesson
+from qwarden.detectors.disguises import scrambled
 from qwarden.detectors.novelty import Novelty, fit_mixture
 from qwarden.detectors.thresholds import held_out_benign, lowest_threshold
-from qwarden.detectors.unsupervised import ClusterScore, Unsupervised, UnsupervisedSettings, tamed
+from qwarden.detectors.unsupervised import (
+    ODDS_OF_THE_TYPICAL,
+    ClusterScore,
+    Unsupervised,
+    UnsupervisedSettings,
+    Views,
+)
 from qwarden.errors import QwardenError
 from qwarden.games import normality as game
 from qwarden.games.duel import Player
@@ -22,11 +30,12 @@ log = logging.getLogger(__name__)
 _FEWEST_ROWS = 50
 _MIXTURE_ROWS = 40_000
 _COUNTERFEITS = 30_000
+_MISMATCH_TREES = 100
+_VARIETY = 0.5
 _BREADTH = 0.1  # the least deviation of the broad Gaussian, as a share of a feature's range
 # The agent's say beside the cluster score, from input with no normal flow to input with no other:
 # the more abnormal flows it has met, the more it knows that the normal clusters do not.
 _SAY = 4.5, 0.5
-_ODDS_OF_THE_TYPICAL = -5  # of an attack; they are even for one normal flow in a hundred
 
 
 def train(lesson: Lesson, settings: UnsupervisedSettings) -> Arrays:
@@ -41,6 +50,7 @@ def train(lesson: Lesson, settings: UnsupervisedSettings) -> Arrays:
     held_out, studied = np.split(normal, [max(int(settings.validation * len(normal)), 1)])
 
     parts = _cluster_score(x[studied[:_MIXTURE_ROWS]], lesson, settings)
+    parts["scales"] = _scales(Views(parts, x.shape[1])(x[held_out]))
     dealt = np.setdiff1d(np.arange(len(x)), held_out)
     score = ClusterScore(parts, x.shape[1])
     agent = _agent(x[dealt], normality[dealt], score, components, lesson, settings)
@@ -71,20 +81,25 @@ def _normality(lesson: Lesson, settings: UnsupervisedSettings, components: Compo
 
 
 def _cluster_score(normal: Floats, lesson: Lesson, settings: UnsupervisedSettings) -> Arrays:
-    spans = np.ptp(lesson.training.x, axis=0)
-    spans, rng = np.where(spans > 0, spans, 1), lesson.journal.rng("mixture")
-    fine, broad = (fit_mixture(normal, spans, count, rng) for count in (settings.mixture, 1))
-    broad["variance"] += _BREADTH**2
-    return grouped(fine=_scaled(fine, normal, floor=10), broad=_scaled(broad, normal, floor=2))
+    ranges, rng = np.ptp(lesson.training.x, axis=0), lesson.journal.rng("mixture")
+    fine = fit_mixture(normal, ranges, settings.mixture, rng)
+    broad = fit_mixture(normal, ranges, 1, rng, narrowest=_BREADTH)
+    return grouped(fine=fine, broad=broad, mismatch=_mismatch(normal, fine, lesson))
 
 
-def _scaled(mixture: Arrays, normal: Floats, floor: float) -> Arrays:
-    """`floor` goes under the logarithm, so that the most usual flows do not differ wildly."""
-    surprise = Novelty(mixture, normal.shape[1])(normal)
-    origin = surprise.min() - floor
-    typical, rare = np.quantile(tamed(surprise, origin), [0.5, 0.99])
-    gain = _ODDS_OF_THE_TYPICAL / min(typical - rare, -0.1)
-    return mixture | {"scale": np.array([origin, rare, gain], np.float32)}
+def _mismatch(normal: Floats, mixture: Arrays, lesson: Lesson) -> Arrays:
+    """Trees that tell normal flows from halves of two. Rare sorts of flow are weighed up."""
+    sorts = Novelty(mixture, normal.shape[1]).place(normal).component
+    weight = np.ones(len(normal), np.float32)
+    rows = Examples(normal, np.zeros_like(sorts), weight, sorts).balanced(_VARIETY)
+    halves = scrambled(rows, lesson.origins, len(normal), lesson.journal.rng("scrambling"))
+    rows = rows.joined(halves._replace(y=halves.y + 1))
+    return lookout_trees(rows, _MISMATCH_TREES, lesson.journal.seed)
+
+
+def _scales(views: Floats) -> Floats:
+    typical, rare = np.quantile(views, [0.5, 0.99], axis=1)
+    return np.array([rare, ODDS_OF_THE_TYPICAL / np.minimum(typical - rare, -0.1)], np.float32)
 
 
 def _agent(

@@ -21,7 +21,6 @@ _VARIED_TREES = {"colsample_bynode": 0.3, "subsample": 0.8, "min_child_weight": 
 _UNBALANCING = 0.5  # how much of what weighing rare classes up adds to their logits is taken back
 _PRIORS = 0, 3  # the power of a class's size, in naming an unknown row: when sure, and in doubt
 _BENIGN_SORTS = 256
-_LOOKOUT_GROWTH = {"max_depth": 8, "colsample_bytree": 0.5, "max_bin": 64}
 _AGENT_BESIDE_LOOKOUT = 0.5  # its weight as a witness: the two have met the same disguises
 _SCRAMBLED_SHARE = 0.6  # of the benign rows' weight
 _WORTH_OF_CEILING = 0.02  # spending all of it must catch this many more of the disguised attacks
@@ -60,16 +59,15 @@ def _known_trees(lesson: Lesson, settings: WardenSettings) -> Arrays:
     return boosted_trees(rows, lesson.classes, settings.trees, _offsets(lesson, settings), **growth)
 
 
-def _offsets(lesson: Lesson, settings: WardenSettings) -> Floats:
+def _offsets(lesson: Lesson, settings: WardenSettings) -> np.ndarray:
     """Added to the trees' logits. Without them, a rare class has more false alarms than rows."""
     rows = lesson.training
     natural, weighed = (np.bincount(x.y, x.weight) for x in (rows, rows.balanced(settings.balance)))
-    offsets: Floats = bool(settings.trees) * _UNBALANCING * np.log(natural / weighed)
-    return offsets
+    return bool(settings.trees) * _UNBALANCING * np.log(natural / weighed)
 
 
 def _lookout(lesson: Lesson, settings: WardenSettings, rows: Examples) -> Arrays:
-    from qwarden.detectors.boosting import boosted_trees
+    from qwarden.detectors.boosting import lookout_trees
 
     rows = _with_disguises(lesson, settings, rows, _LOOKOUT_DISGUISES)
     if settings.disguises:
@@ -77,16 +75,14 @@ def _lookout(lesson: Lesson, settings: WardenSettings, rows: Examples) -> Arrays
         odd = scrambled(rows, lesson.origins, min(_LOOKOUT_DISGUISES // 2, len(rows.y)), rng)
         weight = odd.weight * _SCRAMBLED_SHARE * rows.weight[rows.y == BENIGN].sum() / len(odd.y)
         rows = rows.joined(odd._replace(y=odd.y + 1, weight=weight))
-    growth = _LOOKOUT_GROWTH | {"seed": lesson.journal.seed}
-    return boosted_trees(rows._replace(y=rows.y.clip(0, 1)), 2, settings.lookout, **growth)
+    return lookout_trees(rows, settings.lookout, lesson.journal.seed)
 
 
 def _mixture(lesson: Lesson, components: int) -> Arrays:
     def fitted() -> Arrays:
         rows, rng = lesson.training, lesson.journal.rng("novelty score")
-        spans = np.ptp(rows.x, axis=0)
         benign = rows.x[rows.draw(rng, _MIXTURE_ROWS, BENIGN)]
-        return fit_mixture(benign, np.where(spans > 0, spans, 1), components, rng)
+        return fit_mixture(benign, np.ptp(rows.x, axis=0), components, rng)
 
     return lesson.journal.once(f"mixture of {components}", fitted)
 
