@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Generator, Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 WAKE_EVERY_S = 0.2  # Ctrl-C may reach another thread, and is acted on only when this one wakes
 
 
-def ahead(items: Iterable[Item], depth: int = 2) -> Generator[Item, None, None]:
+def ahead(items: Iterable[Item], depth: int = 3) -> Generator[Item, None, None]:
     """The same items and errors in the same order, made up to `depth` before they are wanted."""
     with closing(ahead_or_none(((item,) for item in items), depth, WAKE_EVERY_S)) as boxed:
         yield from (box[0] for box in boxed if box)
@@ -21,13 +21,15 @@ def ahead_or_none(
     items: Iterable[Item], depth: int, patience_s: float
 ) -> Generator[Item | None, None, None]:
     """The same, with a None whenever no item has come for `patience_s`."""
-    made: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue(depth)
-    abandoned = threading.Event()
+    made: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
+    room, abandoned = threading.Semaphore(depth - 1), threading.Event()
 
     def produce() -> None:
         try:
             for item in items:
                 made.put((item, None))
+                del item  # it may be large, and the next may be long in coming
+                room.acquire()
                 if abandoned.is_set():
                     return
             made.put((None, StopIteration()))
@@ -39,6 +41,7 @@ def ahead_or_none(
         while True:
             try:
                 item, ending = made.get(timeout=patience_s)
+                room.release()
             except queue.Empty:
                 item = ending = None
             if isinstance(ending, StopIteration):
@@ -48,6 +51,4 @@ def ahead_or_none(
             yield item
     finally:
         abandoned.set()
-        with suppress(queue.Empty):  # make room for the producer's last item
-            while True:
-                made.get_nowait()
+        room.release()

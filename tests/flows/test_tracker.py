@@ -167,6 +167,6 @@ def test_any_split_into_batches_gives_the_same_flows(tmp_path, monkeypatch, seed
 
     whole = looks()
     monkeypatch.setattr(reader, "CHUNK_BYTES", rng.choice([37, 500, 9000]))
-    monkeypatch.setattr(stream, "BATCH_ROWS", rng.choice([61, 400]))
+    monkeypatch.setattr("qwarden.flows.stretches.BATCH_ROWS", rng.choice([61, 400]))
     assert len(whole) > 1000
     assert looks().equals(whole)

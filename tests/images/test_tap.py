@@ -8,7 +8,6 @@ from support.frames import back, ethernet, ip, out, tcp, udp
 from support.sessions import read_sessions, tapped
 
 from qwarden.capture import reader
-from qwarden.flows import stream
 from qwarden.images.layout import RECORD
 from qwarden.images.sessions import as_records
 
@@ -86,7 +85,7 @@ def test_a_checkpoint_shows_only_the_packets_seen_by_then(capture):
 
 
 def test_a_flood_reuses_a_small_pool_and_costs_a_row_a_session(capture, monkeypatch):
-    monkeypatch.setattr(stream, "BATCH_ROWS", 8)
+    monkeypatch.setattr("qwarden.flows.stretches.BATCH_ROWS", 8)
     packets = [out("S", src_port=2000 + n) for n in range(500)]
     flood = tapped(capture(packets), max_flows=10)
     tap = flood.tap()

@@ -20,7 +20,6 @@ from support.scenes import (
 )
 
 import qwarden
-from qwarden.flows import stream
 from qwarden.incidents import grouping
 
 
@@ -79,7 +78,7 @@ def test_each_flow_has_one_verdict(tmp_path, capture, name, read):
 
 def test_batch_sizes_change_no_incident(capture, monkeypatch):
     whole = qwarden.scan(capture).to_json()
-    monkeypatch.setattr(stream, "BATCH_ROWS", 211)
+    monkeypatch.setattr("qwarden.flows.stretches.BATCH_ROWS", 211)
     assert qwarden.scan(capture).to_json() == whole
 
 

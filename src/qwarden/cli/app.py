@@ -1,5 +1,6 @@
 """The `qwarden` command: loads the commands, and turns failures into one line and a status."""
 
+import atexit
 import gc
 import importlib
 import logging
@@ -51,9 +52,11 @@ def main(arguments: list[str] | None = None) -> None:
 
     Without `arguments` this is the whole process, so it also answers Ctrl-C and SIGTERM.
     """
-    gc.set_threshold(50_000)  # importing makes many objects and little garbage
     if arguments is not None:
         _run(arguments)
+    # Importing makes many objects and little garbage, and Python would go through them all at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     with _ending_on_signals():
         _run(sys.argv[1:])
 

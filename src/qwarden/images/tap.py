@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from qwarden.capture.hashing import LINKS, Table, find, link, new_table, unlink
-from qwarden.flows.stream import BATCH_ROWS, CaptureFlows
+from qwarden.flows.stream import CaptureFlows
+from qwarden.flows.stretches import BATCH_ROWS
 from qwarden.flows.tracker import Rows
 from qwarden.images.layout import HEADERS, MOST_IMAGES, RECORD, SIDE
 from qwarden.images.rows import write_row

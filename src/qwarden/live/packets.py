@@ -34,7 +34,7 @@ class LiveFlows(CaptureFlows):
     def packets(self) -> Iterator[Batch | Pause]:
         interface, is_live, paused = self._interface, self._interface is not None, time.monotonic()
         try:
-            for batch in ahead_or_none(super().packets(), 4, _PAUSE_EVERY_S):
+            for batch in ahead_or_none(super().packets(), 5, _PAUSE_EVERY_S):
                 if self._stop.is_set():
                     if not interface:
                         return

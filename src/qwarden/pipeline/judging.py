@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from qwarden.incidents.looks import INPUTS, LOOK, as_flows, both_ways
 from qwarden.jit import kernel
 from qwarden.tables.discovery import Stream
 from qwarden.tables.table import Table
+from qwarden.threads import ahead
 
 _WRONG_CLOCK_NS = 7200 * SECOND_NS
 _PORTS = ("src_port", "dst_port", "protocol")
@@ -69,7 +71,9 @@ class Judge:
     observers: list[Observer] = field(default_factory=list)
 
     def __call__(self, flows: pl.DataFrame) -> Judgement:
-        x = self.model.prepare(flows)
+        return self.of_prepared(self.model.prepare(flows))
+
+    def of_prepared(self, x: np.ndarray) -> Judgement:
         judgement = self.model.judge_matrix(x)
         for observe in self.observers:
             observe(x, judgement.verdict == BENIGN)
@@ -155,15 +159,25 @@ class _CaptureJudge:
         self._by_slot = np.zeros(capture.settings.max_flows + 1, _KEPT)
 
     def run(self) -> Iterator[Judged]:
-        return map(self._judged, self._capture.shown(checkpoints=True))
+        """Tracking, preparing and judging each have a thread, so that two cores stay busy."""
+        prepared = map(self._prepared, self._capture.shown(checkpoints=True))
+        return starmap(self._judged, ahead(prepared, depth=1))
 
-    def _judged(self, shown: Shown) -> Judged:
+    def _prepared(self, shown: Shown) -> tuple[Shown, np.ndarray, pl.DataFrame, np.ndarray]:
+        """The flows that have new packets: their places, their columns and their matrix."""
+        fresh = np.flatnonzero(shown.rows.flows["is_fresh"])
+        if not len(shown.rows.marks):
+            return shown, fresh, pl.DataFrame(), np.empty(0)
+        features = shown.frame(self._features, fresh)
+        return shown, fresh, features, self._judge.model.prepare(features)
+
+    def _judged(
+        self, shown: Shown, fresh: np.ndarray, features: pl.DataFrame, x: np.ndarray
+    ) -> Judged:
         rows, marks = shown.rows, shown.rows.marks
         if not len(marks):
             return Judged(pl.DataFrame(), _NO_JUDGEMENT, pl.DataFrame(), shown.clock_ns)
-        fresh = np.flatnonzero(rows.flows["is_fresh"])
-        features = shown.frame(self._features, fresh)
-        judgement = self._judge(features)
+        judgement = self._judge.of_prepared(x)
         kept, looks = np.empty(len(marks), _KEPT), np.empty(len(fresh), _LOOK)
         _keep_most_hostile(rows.flows, marks, judgement, self._by_slot, kept, looks)
 

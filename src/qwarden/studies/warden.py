@@ -77,7 +77,7 @@ def run(data: Path, quick: bool) -> list[Findings]:
     return [
         held_out_types(split.train),
         *headline(split, seeds=5),
-        ablation(split, seeds=1),
+        ablation(split, seeds=3),
         other_sets(data, _OTHER_SETS),
     ]
 

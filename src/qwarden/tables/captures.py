@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from qwarden.flows.stream import BATCH_ROWS, CaptureFlows, Shown
+from qwarden.flows.stream import CaptureFlows, Shown
+from qwarden.flows.stretches import BATCH_ROWS
 from qwarden.flows.tracker import Rows
 
 _MOST_HELD = 64  # each keeps its tracker's buffers alive

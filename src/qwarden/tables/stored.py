@@ -83,7 +83,7 @@ class StoredTable(Table):
 
     def read(self, counts: Counts) -> Iterator[pl.DataFrame]:
         clocks = {name: self._clock() for name, kind in self.columns.items() if kind == Kind.TIME}
-        for cells in ahead(self.rows.read(self._fields, counts), depth=1):
+        for cells in ahead(self.rows.read(self._fields, counts), depth=2):
             if self.schema.keep is not None:
                 kept = cells.filter(self.schema.keep)
                 counts.skipped["not a flow record"] += cells.height - kept.height

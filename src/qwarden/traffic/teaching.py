@@ -12,7 +12,7 @@ from qwarden.flows.columns import to_frame
 from qwarden.flows.context import with_context
 from qwarden.flows.hosts import new_hosts
 from qwarden.flows.settings import FlowSettings
-from qwarden.flows.stream import track_batches
+from qwarden.flows.stretches import Context, stretches
 from qwarden.flows.tracker import new_tracker
 from qwarden.traffic.dice import Dice
 from qwarden.traffic.traffic import KINDS, UNLABELLED, Traffic, conversation_keys
@@ -32,9 +32,8 @@ _PAYLOAD_COLUMNS = ("fwd_payload_bytes", "bwd_payload_bytes")
 def _looks_at(scene: Traffic, classes: Sequence[str]) -> pl.DataFrame:
     """Every flow at every checkpoint, as a scan would see it, with its `label` or null."""
     tracker = new_tracker(FlowSettings(max_flows=_SMALL_TABLES), shows_open_flows=True)
-    batches = track_batches(
-        tracker, new_hosts(4 * _SMALL_TABLES), [Batch(scene.data, scene.packets)]
-    )
+    context = Context(_SMALL_TABLES, new_hosts(4 * _SMALL_TABLES))
+    batches = map(context.add_to, stretches(tracker, [Batch(scene.data, scene.packets)]))
     looks = pl.concat(to_frame(rows, [*COLUMNS, "is_fresh", "is_final"]) for rows in batches)
     keys, first = np.unique(conversation_keys(scene.packets), return_index=True)
     codes = scene.labels[first][np.searchsorted(keys, conversation_keys(looks))]

@@ -50,7 +50,7 @@ class JsonLines:
             name: reduce(lambda parent, child: parent.struct[child], path[1:], pl.col(path[0]))
             for name, path in paths.items()
         }
-        for block in ahead(blocks(self.source), depth=1):
+        for block in ahead(blocks(self.source), depth=2):
             for frame, places in self._parse(block, schema, counts):
                 yield frame.select(**columns).with_columns(pl.Series(PLACE, places, pl.Int64))
 

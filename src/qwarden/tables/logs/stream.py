@@ -44,7 +44,7 @@ class FlowLog(Table):
     def read(self, counts: Counts) -> Iterator[pl.DataFrame]:
         damage: list[QwardenError] = []
         batches = self._flows(counts, damage)
-        for batch in batches if self._has_context else in_context(ahead(batches, 1), counts):
+        for batch in batches if self._has_context else in_context(ahead(batches, 2), counts):
             yield self._without_working_columns(batch)
         if counts.late:
             log.warning(
