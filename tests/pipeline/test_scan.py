@@ -320,3 +320,20 @@ def test_a_full_table_of_incidents_is_warned_of(tmp_path, monkeypatch):
 def test_what_is_no_input_is_named(capture):
     with pytest.raises(TypeError, match=r"not a polars\.LazyFrame"):
         qwarden.scan(qwarden.read_flows(capture).lazy())
+
+
+@pytest.mark.parametrize("through", [None, "flows.csv", "flows.parquet"])
+def test_a_netflow_request_and_its_reply_count_as_one_flow(tmp_path, through):
+    lines = ["ts,td,sa,da,sp,dp,pr,flg,ipkt,ibyt"]
+    for port in range(1, 601):
+        start = f"2024-03-13 14:00:{port / 100:06.3f},0.0"
+        lines.append(f"{start},10.0.0.1,10.0.0.2,50000,{port},TCP,......S.,1,60")
+        lines.append(f"{start},10.0.0.2,10.0.0.1,{port},50000,TCP,...A.R..,1,40")
+    (log := tmp_path / "nfdump.csv").write_text("\n".join(lines) + "\n")
+    if through:
+        qwarden.write_flows(log, tmp_path / through)
+    (incident,) = qwarden.scan(
+        tmp_path / through if through else log, report=tmp_path / "r.html"
+    ).incidents
+    assert 500 < incident.flows <= 600
+    assert incident.packets == 2 * incident.flows

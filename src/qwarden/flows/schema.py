@@ -59,6 +59,9 @@ OPTIONAL = pl.Schema(
     }
 )
 
+# True for the second of two rows that a log gave to one flow, which must be counted once.
+IS_REPEAT = "is_repeat"
+
 CONTEXT_COUNTS = (
     "src_flows",
     "src_burst",

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from qwarden.flows.schema import TIME
+from qwarden.flows.schema import IS_REPEAT, TIME
 
 # What a batch of looks must have. `kind` is the flow's first hostile verdict, and `vote` this
 # look's, or null; `flows`, `packets` and `bytes` are what the look adds to what was counted.
@@ -36,10 +36,19 @@ _ALSO_SHOWN = pl.Schema(
 )
 
 
-def both_ways(unit: str) -> pl.Expr:
-    """A flow's `packets` or `bytes`. A direction that is absent, or no number, counts as none."""
-    directions = pl.selectors.by_name(f"fwd_{unit}", f"bwd_{unit}", require_all=False)
-    return pl.sum_horizontal(0, directions.cast(pl.Int64, strict=False)).alias(unit)
+def with_amounts(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the `flows`, `packets` and `bytes` that each row stands for.
+
+    A direction that is absent, or no number, counts as none.
+    """
+
+    def total(*names: str) -> pl.Expr:
+        present = pl.selectors.by_name(*names, require_all=False)
+        return pl.sum_horizontal(0, present.cast(pl.Int64, strict=False))
+
+    flows = (total(IS_REPEAT) == 0).cast(pl.Int64)
+    both_ways = {unit: total(f"fwd_{unit}", f"bwd_{unit}") * flows for unit in ("packets", "bytes")}
+    return rows.with_columns(flows=flows, **both_ways)
 
 
 def as_flows(rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from qwarden.capture.packets import SECOND_NS
 from qwarden.flows.addresses import to_text
-from qwarden.incidents.looks import both_ways
+from qwarden.incidents.looks import with_amounts
 
 _NARROWEST_BIN_NS = SECOND_NS // 1000
 _MOST_BINS = 2048
@@ -40,12 +40,7 @@ class Overview:
     def add(self, flows: pl.DataFrame, is_flagged: np.ndarray) -> None:
         if flows.is_empty():
             return
-        flows = flows.with_columns(
-            both_ways("packets"),
-            both_ways("bytes"),
-            flagged=is_flagged.astype(np.int64),
-            flows=pl.lit(1, pl.Int64),
-        )
+        flows = with_amounts(flows).with_columns(flagged=pl.col("flows") * is_flagged.astype(int))
         if "start" in flows:
             self._add_to_timeline(flows)
         parts = ("high", "low") if "src_high" in flows else ("ip",)

@@ -16,6 +16,7 @@ from qwarden.pipeline.reading import Reading, Totals
 from qwarden.tables.discovery import Stream
 from qwarden.tables.options import ReadOptions
 from qwarden.tables.rules import LabelRules
+from qwarden.tables.table import Table
 from qwarden.tables.write import sink_for, write_batches
 
 _LABELS = dict.fromkeys(("label", "family", "source"), pl.String())
@@ -70,6 +71,8 @@ def _with_same_columns(
         has_packets = any(isinstance(stream, CaptureFlows) for stream in streams)
         known = to_frame(new_rows(0)).schema if has_packets else schema.OPTIONAL
         columns |= {**known, "uid": pl.String(), "flow_id": pl.String(), **_LABELS}
+        if any(isinstance(stream, Table) and stream.schema.one_way for stream in streams):
+            columns[schema.IS_REPEAT] = pl.Boolean()
     blank = pl.DataFrame(schema=columns)
     for batch in chain([first], batches):
         if added := set(batch.columns) - columns.keys():

@@ -16,7 +16,7 @@ from qwarden.features import portable
 from qwarden.flows import schema
 from qwarden.flows.stream import CaptureFlows, Shown
 from qwarden.incidents.describe import SAMPLE_COLUMNS
-from qwarden.incidents.looks import INPUTS, LOOK, as_flows, both_ways
+from qwarden.incidents.looks import INPUTS, LOOK, as_flows, with_amounts
 from qwarden.jit import kernel
 from qwarden.tables.discovery import Stream
 from qwarden.tables.table import Table
@@ -102,7 +102,7 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
     rows, clock_ns = 0, 0
     holds_flows = table.extractor == schema.EXTRACTOR
     features = judge.columns if holds_flows else (INPUTS,)
-    evidence = {*features, *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns"}
+    evidence = {*features, *SAMPLE_COLUMNS, *_FOR_GROUPING, "seen_ns", schema.IS_REPEAT}
     for batch in table.batches():
         if batch.is_empty():  # a live log is quiet, so the second that it had reached is over
             yield Judged(batch, _NO_JUDGEMENT, batch, clock_ns + SECOND_NS)
@@ -123,13 +123,8 @@ def _judge_table(table: Table, judge: Judge, columns: Sequence[str]) -> Iterator
         flagged = np.flatnonzero(judgement.verdict != BENIGN)
         looks = batch.select(name for name in batch.columns if name in evidence)[flagged]
         kind = pl.Series(judge.model.verdicts)[judgement.verdict[flagged]]
-        looks = (looks if holds_flows else as_flows(looks)).with_columns(
-            both_ways("packets"),
-            both_ways("bytes"),
-            kind=kind,
-            vote=kind,
-            score=judgement.score[flagged],
-            flows=1,
+        looks = with_amounts(looks if holds_flows else as_flows(looks)).with_columns(
+            kind=kind, vote=kind, score=judgement.score[flagged]
         )
         finished = batch.select(name for name in columns if name in batch)
         yield Judged(finished, judgement, looks.cast(LOOK, strict=False), clock_ns)
@@ -156,7 +151,7 @@ class _CaptureJudge:
         self._capture, self._judge = capture, judge
         self._columns = [name for name in columns if name not in ("uid", "flow_id", "row")]
         self._features = list(dict.fromkeys([*judge.columns, *_FOR_GROUPING]))
-        self._by_slot = np.zeros(capture.settings.max_flows + 1, _KEPT)
+        self._by_slot = np.zeros(capture.capacity + 1, _KEPT)
 
     def run(self) -> Iterator[Judged]:
         """Tracking, preparing and judging each have a thread, so that two cores stay busy."""

@@ -102,9 +102,9 @@ class _Reader:
             yield self._rows(judged, stream, model) if self.wants_verdicts else pl.DataFrame()
 
     def _columns(self, stream: Stream) -> list[str]:
-        hosts = () if isinstance(stream, CaptureFlows) else ("src_ip", "dst_ip")
+        of_logs = () if isinstance(stream, CaptureFlows) else ("src_ip", "dst_ip", schema.IS_REPEAT)
         identity = _IDENTITY if self.wants_verdicts else ()
-        overview = (*Overview.COLUMNS, *hosts) if self.wants_overview else ()
+        overview = (*Overview.COLUMNS, *of_logs) if self.wants_overview else ()
         return list(dict.fromkeys([*identity, *overview]))
 
     def _rows(self, judged: Judged, stream: Stream, model: Model) -> pl.DataFrame:

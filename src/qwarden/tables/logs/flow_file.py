@@ -26,8 +26,11 @@ FLOW_FILE = Schema(
     ),
     further_numbers=r"(fwd|bwd|gap|active|idle)_\w+|subflows|is_fragmented",
     categories=("protocol", "state"),
-    identity=("start", "end", *ENDPOINTS, "community_id", "uid", "dns_name", "source", "weight"),
-    kinds=ADDRESSES | {"weight": Kind.NUMBER},
+    identity=(
+        *("start", "end", *ENDPOINTS, "community_id", "uid", "dns_name"),
+        *("source", "weight", flows.IS_REPEAT),
+    ),
+    kinds=ADDRESSES | dict.fromkeys(["weight", flows.IS_REPEAT], Kind.NUMBER),
     precision=pl.Float64,
     convert=_convert,
 )

@@ -56,6 +56,7 @@ def as_flow_table(rows: pl.DataFrame) -> pl.DataFrame:
         if f"{side}_payload_bytes" in rows
     )
     types = {**flows.IDENTITY, **flows.CORE, **flows.OPTIONAL, **flows.CONTEXT}
+    types[flows.IS_REPEAT] = pl.Boolean()
     rows = rows.with_columns(
         _saturated(name, dtype).cast(dtype, strict=False)
         for name, dtype in types.items()

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from qwarden.flows.schema import IS_REPEAT
 from qwarden.tables.logs.common import BWD_FLAGS, ENDPOINTS, FLAG_BITS, FWD_FLAGS, IS_ICMP
 
 OPENER = "#opener"  # the position of the row that began this row's flow
@@ -10,7 +11,7 @@ _LONGEST_WAIT = "30s"
 
 def with_both_directions(rows: pl.DataFrame) -> pl.DataFrame:
     """Give a request and its reply, which each keep their row, the whole flow's values."""
-    rows = rows.with_row_index(OPENER)
+    rows = rows.with_row_index(OPENER).with_columns(pl.lit(False).alias(IS_REPEAT))
     flags = [FWD_FLAGS] if FWD_FLAGS in rows else []
     pairs = _pairs(rows.filter(pl.col("bwd_packets").fill_null(0) == 0))
     request, reply = rows[pairs["request"]], rows[pairs["reply"]]
@@ -30,7 +31,8 @@ def with_both_directions(rows: pl.DataFrame) -> pl.DataFrame:
     places.scatter(
         pairs["reply"], pl.int_range(pairs.height, eager=True) + rows.height + pairs.height
     )
-    return pl.concat([rows, whole, whole.with_columns(own)], how="vertical_relaxed")[places]
+    again = whole.with_columns(*own, ~pl.col(IS_REPEAT))
+    return pl.concat([rows, whole, again], how="vertical_relaxed")[places]
 
 
 def _pairs(rows: pl.DataFrame) -> pl.DataFrame:

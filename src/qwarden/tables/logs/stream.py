@@ -24,7 +24,10 @@ log = logging.getLogger(__name__)
 
 STRIDE_ROWS = 2**16  # rows go on in these exact steps, so that no result depends on a file's blocks
 
-_KEPT = (*flows.IDENTITY, *flows.CORE, *flows.OPTIONAL, *flows.CONTEXT, "uid", "flow_id")
+_KEPT = (
+    *(*flows.IDENTITY, *flows.CORE, *flows.OPTIONAL, *flows.CONTEXT),
+    *("uid", "flow_id", flows.IS_REPEAT),
+)
 
 
 class FlowLog(Table):
