@@ -17,7 +17,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	for name in flows tables learning packets tuning paths; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in flows sweep tables learning packets tuning paths; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 # Rebuilds the bundled detector from the public captures.
 QWARDEN_DATA ?= ../shared/data

@@ -53,6 +53,11 @@ class Input:
         """Bytes as they are stored; a pipe has no size."""
         return None if self.is_pipe else self.path.stat().st_size
 
+    @property
+    def is_plain_file(self) -> bool:
+        """Whether `size` is the number of bytes that reading gives."""
+        return not self.is_pipe and bool(self.head(1)) and not self.compressed
+
     def head(self, size: int) -> bytes:
         """The first bytes, which `open` still gives."""
         if not self.is_pipe:

@@ -1,3 +1,4 @@
+import gzip
 import random
 
 import polars as pl
@@ -170,3 +171,11 @@ def test_any_split_into_batches_gives_the_same_flows(tmp_path, monkeypatch, seed
     monkeypatch.setattr("qwarden.flows.stretches.BATCH_ROWS", rng.choice([61, 400]))
     assert len(whole) > 1000
     assert looks().equals(whole)
+
+
+@pytest.mark.parametrize("stored", [bytes, gzip.compress])
+def test_a_file_of_nothing_but_new_flows_has_room_for_them_all(stored, tmp_path):
+    (tmp_path / "c").write_bytes(stored(pcap([(0, datagram(port)) for port in range(20_000)])))
+    capture = stream.CaptureFlows([Input(tmp_path / "c")])
+    assert sum(map(len, capture.batches())) == 20_000
+    assert capture.counts.flows_closed_early == capture.counts.hosts_forgotten_early == 0

@@ -16,6 +16,7 @@ from qwarden.detectors.journal import Journal
 from qwarden.detectors.model import Model, Profile, Training
 from qwarden.detectors.packets.preparation import Headers
 from qwarden.detectors.settings import Settings
+from qwarden.detectors.thresholds import default_ceiling
 from qwarden.detectors.validation import held_out
 from qwarden.errors import QwardenError
 from qwarden.features.preparation import Preparation
@@ -24,7 +25,6 @@ from qwarden.tables import dataset
 from qwarden.tables.dataset import Dataset, Level
 from qwarden.tables.names import listed
 
-_CEILING_ON_FLOWS, _CEILING_ON_TABLES = 0.001, 0.01
 _PROFILE_ROWS = 50_000
 
 
@@ -128,7 +128,7 @@ def plan_course(
         data, validation = data.with_frame(data.frame.with_columns(**blank)), None
         classes, names = "binary", [dataset.BENIGN, dataset.ATTACK]
     if false_alarms is None and kind.keeps_a_ceiling:
-        false_alarms = _CEILING_ON_FLOWS if data.extractor == "qwarden" else _CEILING_ON_TABLES
+        false_alarms = default_ceiling(data.extractor)
 
     preparation = (Headers if kind.reads_packets else Preparation).fit(data, chosen.preparation)
     labels = data.classes("label")
@@ -145,13 +145,12 @@ def plan_course(
 
     run = method, chosen, seed, false_alarms
     journal = Journal(seed, checkpoint, _fingerprint(run, training, checking) if checkpoint else "")
-    origins = np.unique(preparation.origins, return_inverse=True)[1].astype(np.int32)
     lesson = Lesson(
         training,
         checking,
         validation is None,
         len(names),
-        origins,
+        preparation.origin_codes,
         false_alarms,
         journal,
         data.frame,

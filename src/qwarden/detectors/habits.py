@@ -22,7 +22,7 @@ def habitual(model: Model, flows: pl.DataFrame, x: Floats, accused: Any, seed: i
     like no known attack, between many hosts, most of the time.
     """
     clusters = clusters_of(Components.fit(x, 0.97)(x), seed=seed)
-    origins = np.unique(model.preparation.origins, return_inverse=True)[1]
+    origins = model.preparation.origin_codes
     seen, verdict = normality.sightings(flows), model.judge_matrix(x).verdict
     is_normal = normality.traits(x, origins, clusters, seen).normality > 0.5
 

@@ -6,11 +6,17 @@ import math
 import numpy as np
 
 from qwarden.detectors.contract import Codes, Examples, Floats
+from qwarden.flows.schema import EXTRACTOR
 from qwarden.jit import kernel
 
 log = logging.getLogger(__name__)
 
 _JUST_UNDER_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+
+
+def default_ceiling(extractor: str) -> float:
+    """Real traffic has far more benign flows than a public table has benign rows."""
+    return 0.001 if extractor == EXTRACTOR else 0.01
 
 
 def likeliest_attack(logits: Floats) -> tuple[Codes, Floats]:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from qwarden.detectors.contract import BENIGN, Codes
 from qwarden.features.splits import stratified_mask
+from qwarden.flows.schema import EXTRACTOR
 from qwarden.tables.dataset import Dataset
 
 Mask = NDArray[np.bool_]
@@ -15,7 +16,7 @@ _MOST_HELD_OUT = 0.5  # of any class
 def held_out(data: Dataset, y: Codes, weight: NDArray[np.float32], share: float, seed: int) -> Mask:
     """Whole sources where there are some to spare, since a site's rows resemble each other."""
     frame = data.frame
-    if data.extractor == "qwarden" or (frame["source"] != frame["file"]).any():
+    if data.extractor == EXTRACTOR or (frame["source"] != frame["file"]).any():
         sources = frame["source"].rank("dense").fill_null(0).to_numpy()
         mask = _whole_sources(sources, y, weight, share, seed)
         if mask[y == BENIGN].sum() >= share / 4 * (y == BENIGN).sum():

@@ -68,7 +68,9 @@ def _flow_features() -> dict[str, Feature]:
         "is_icmp": Feature(is_icmp),
         "is_ping": Feature(is_icmp & src_port.is_in([8, 13, 128])),
         "to_web": Feature(has_ports & dst_port.is_in(WEB_PORTS)),
-        "to_login": Feature(has_ports & dst_port.is_in(LOGIN_PORTS), "to a login service"),
+        "to_login": Feature(
+            has_ports & dst_port.is_in(LOGIN_PORTS), "the port is a login service's"
+        ),
         "to_dns": Feature(has_ports & (dst_port == 53)),
         "to_low_port": Feature(has_ports & (dst_port < 1024)),
         "to_reflector": Feature(has_ports & dst_port.is_in(REFLECTOR_PORTS)),
@@ -101,8 +103,10 @@ def _detail_features() -> dict[str, Feature]:
         "closed": Feature(is_tcp & state.is_in(["SF", "S2", "S3", "SH", "SHR"])),
         "was_reset": Feature(is_tcp & state.is_in(["RSTO", "RSTR", "RSTOS0", "RSTRH"])),
         "has_payload": Feature(pl.col("fwd_payload_bytes").is_not_null()),
-        "fwd_payload": _each("fwd_payload_bytes", "fwd_packets", "{} bytes of data a packet sent"),
-        "bwd_payload": _each("bwd_payload_bytes", "bwd_packets", "{} bytes of data a packet back"),
+        "fwd_payload": _each(
+            "fwd_payload_bytes", "fwd_packets", "{} bytes of data in each packet sent"
+        ),
+        "bwd_payload": _each("bwd_payload_bytes", "bwd_packets", "{} bytes of data in each reply"),
         "dns_queries": _count("dns_queries", "{} DNS queries in one flow"),
         "dns_name_length": _count("dns_name_length_mean", "DNS names of {} letters"),
         "dns_name_entropy": Feature(
@@ -173,7 +177,7 @@ def _model_inputs() -> dict[str, pl.Expr]:
 
 def portable_features(flows: pl.DataFrame) -> pl.DataFrame:
     """What a model is given: a finite float for every feature."""
-    return _completed(flows).select(**_model_inputs())
+    return _completed(flows).select_seq(**_model_inputs())
 
 
 def plain_values(flows: pl.DataFrame) -> pl.DataFrame:

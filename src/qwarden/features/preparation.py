@@ -82,6 +82,11 @@ class Preparation:
         """The column behind each of the matrix's: `service` for `service=http`."""
         return tuple(re.sub(r"=.*|:bit\d+$", "", name) for name in self.names)
 
+    @property
+    def origin_codes(self) -> np.ndarray:
+        """The same as numbers, from 0."""
+        return np.unique(self.origins, return_inverse=True)[1].astype(np.int32)
+
     def transform(self, frame: pl.DataFrame) -> Floats:
         """A float32 matrix [rows, names]. Columns are found by name; others are ignored."""
         if missing := [name for name in self.inputs if name not in frame]:

@@ -146,16 +146,22 @@ def to_frame(
 ) -> pl.DataFrame:
     """The flow table, or some of its columns and rows. A record's field counts as a column."""
     chosen = np.arange(len(rows.flows)) if chosen is None else chosen
-    known = definitions()
-    wanted = {name: known.get(name, pl.col(name)) for name in columns or known}
-    needed = {root for expression in wanted.values() for root in expression.meta.root_names()}
-    if needed.intersection(_TEXT_COLUMNS):
-        needed.update(ENDPOINT_COLUMNS)
+    wanted, needed = _plan(tuple(columns or definitions()))
     fields = pl.DataFrame(dict(_gathered(rows, needed, chosen)))
     fields = with_identity(fields, needed)
     if "dns_name" in needed:
         fields = fields.with_columns(dns_name=_dns_names(rows.lookups, chosen))
-    return fields.select(**wanted)
+    return fields.select_seq(**wanted)
+
+
+@cache
+def _plan(columns: tuple[str, ...]) -> tuple[dict[str, pl.Expr], set[str]]:
+    """The columns' expressions, and the fields that those read."""
+    wanted = {name: definitions().get(name, pl.col(name)) for name in columns}
+    needed = {root for expression in wanted.values() for root in expression.meta.root_names()}
+    if needed.intersection(_TEXT_COLUMNS):
+        needed.update(ENDPOINT_COLUMNS)
+    return wanted, needed
 
 
 def with_identity(flows: pl.DataFrame, wanted: Sequence[str] | set[str]) -> pl.DataFrame:

@@ -79,6 +79,11 @@ class Hosts(NamedTuple):
     state: np.ndarray
 
 
+def tallies_for(flows: int) -> int:
+    """The most that so many flows can need."""
+    return min(flows * len(_TALLIED), MAX_TALLIES)
+
+
 def new_hosts(capacity: int = MAX_TALLIES) -> Hosts:
     keys = np.zeros((_EVENTS_AT_ONCE, len(_TALLIED)), np.uint64)
     return Hosts(new_table(_TALLY, capacity), new_secret(), keys, np.zeros(1, _STATE))

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,16 @@ from qwarden.capture.reader import PacketReader
 from qwarden.files import Input
 from qwarden.flows import schema
 from qwarden.flows.columns import to_frame
-from qwarden.flows.hosts import new_hosts
+from qwarden.flows.hosts import new_hosts, tallies_for
 from qwarden.flows.settings import FlowSettings
 from qwarden.flows.stretches import Context, Stretch, Tap, stretches
 from qwarden.flows.tracker import Rows, new_tracker
 from qwarden.threads import ahead
 
 log = logging.getLogger(__name__)
+
+# A packet takes at least 36 bytes of a file. The rest is for a file that grows as it is read.
+_BYTES_A_FLOW, _SPARE_FLOWS = 16, 10_000
 
 
 @dataclass
@@ -63,6 +67,14 @@ class CaptureFlows:
         self.name = inputs[0].name + (f" and {len(inputs) - 1} more" if inputs[1:] else "")
         self.counts = Counts()
 
+    @cached_property
+    def capacity(self) -> int:
+        """Room for open flows. Clearing a full-sized table takes longer than a small file does."""
+        if not all(source.is_plain_file for source in self.inputs):
+            return self.settings.max_flows
+        size = sum(source.size or 0 for source in self.inputs)
+        return min(size // _BYTES_A_FLOW + _SPARE_FLOWS, self.settings.max_flows)
+
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """Finished flows, as they end. Damage to a capture is raised after all that it held."""
         for shown in self.shown(checkpoints=False):
@@ -74,9 +86,12 @@ class CaptureFlows:
 
         A thread of its own tracks them, and the caller's adds their host context.
         """
-        context = Context(self.settings.max_flows, new_hosts())
+        settings = replace(self.settings, max_flows=self.capacity)
+        is_small = settings.max_flows < self.settings.max_flows
+        hosts = new_hosts(tallies_for(settings.max_flows)) if is_small else new_hosts()
+        context = Context(settings.max_flows, hosts)
         self.counts = Counts()
-        for stretch, shown in ahead(self._tracked(checkpoints), depth=1):
+        for stretch, shown in ahead(self._tracked(settings, checkpoints), depth=1):
             context.add_to(stretch)
             self.counts.hosts_forgotten_early = context.forgotten
             if len(stretch.rows.flows) or stretch.is_pause:
@@ -96,8 +111,10 @@ class CaptureFlows:
                 f"that is not supported (seen: {', '.join(map(str, sorted(reader.link_types)))})"
             )
 
-    def _tracked(self, checkpoints: bool) -> Iterator[tuple[Stretch, Shown]]:
-        tracker, counts = new_tracker(self.settings, shows_open_flows=checkpoints), self.counts
+    def _tracked(
+        self, settings: FlowSettings, checkpoints: bool
+    ) -> Iterator[tuple[Stretch, Shown]]:
+        tracker, counts = new_tracker(settings, shows_open_flows=checkpoints), self.counts
         tap = self.tap() if self.tap else None
         for stretch in stretches(tracker, self.packets(), tap):
             rows = stretch.rows
@@ -111,7 +128,7 @@ class CaptureFlows:
         if counts.flows_closed_early:
             log.warning(
                 f"{self.name}: {counts.flows_closed_early:,} flows were closed early, because "
-                f"{self.settings.max_flows:,} were open at once"
+                f"{settings.max_flows:,} were open at once"
             )
         if resets := tracker.state["resets"][0]:
             log.warning(

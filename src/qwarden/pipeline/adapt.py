@@ -10,6 +10,7 @@ import polars as pl
 from qwarden.detectors.adaptation import teach
 from qwarden.detectors.experience import Experience, read_replay, replay_path, write_replay
 from qwarden.detectors.model import Model
+from qwarden.detectors.thresholds import default_ceiling
 from qwarden.errors import QwardenError
 from qwarden.evaluation.energy import Meter
 from qwarden.files import StrPath, check_outputs
@@ -29,7 +30,6 @@ from qwarden.tables.rules import LabelRules
 
 log = logging.getLogger(__name__)
 
-_BUDGET_ON_FLOWS, _BUDGET_ON_TABLES = 0.001, 0.01
 _UNMARKED_EVIDENCE = 2000  # the latest incidents of an evidence file that have no mark
 
 
@@ -116,9 +116,8 @@ def check_adaptable(model: Model) -> None:
 
 
 def _default_budget(model: Model) -> float:
-    if model.extractor == EXTRACTOR:
-        return _BUDGET_ON_FLOWS
-    return model.training.false_alarms or _BUDGET_ON_TABLES
+    own = None if model.extractor == EXTRACTOR else model.training.false_alarms
+    return own or default_ceiling(model.extractor)
 
 
 def earlier_replay(model: Model, path: StrPath | None) -> Experience:

@@ -74,7 +74,7 @@ def halves(rows: Experience, rng: np.random.Generator) -> tuple[Experience, Expe
 def imagined(model: Model, site: Floats, rng: np.random.Generator) -> Experience:
     """For a table that nothing simulates: the site's rows, crossed with each other and with the
     extremes of training, under the model's own verdicts (pseudo-rehearsal, Robins 1995)."""
-    origins = np.unique(model.preparation.origins, return_inverse=True)[1]
+    origins = model.preparation.origin_codes
     x = counterfeits(site, origins, _ROWS, rng)
     is_stretched = (rng.random(x.shape) < 0.1) & ~model.preparation.indicators
     x = np.where(is_stretched, rng.uniform(model.profile.lowest, model.profile.highest, x.shape), x)

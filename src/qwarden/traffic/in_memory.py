@@ -18,7 +18,7 @@ _SETTINGS = FlowSettings(max_flows=1 << 17)
 class InMemory(CaptureFlows):
     def __init__(self, name: str, traffic: Traffic) -> None:
         super().__init__([Input(name)], _SETTINGS)
-        self._traffic = traffic
+        self._traffic, self.capacity = traffic, _SETTINGS.max_flows
 
     def packets(self) -> Iterator[Batch]:
         yield Batch(self._traffic.data, self._traffic.packets.copy())
