@@ -10,7 +10,7 @@ from qwarden.tables import generic, values
 from qwarden.tables.catalog import recognise
 from qwarden.tables.containers.delimited import Delimited
 from qwarden.tables.containers.jsonlines import JsonLines
-from qwarden.tables.containers.rows import PLACE, Counts, Field, Rows
+from qwarden.tables.containers.rows import PLACE, Counts, Field, Rows, without_empty_rows
 from qwarden.tables.logs.common import COUNTERS, QUERY
 from qwarden.tables.names import key, listed, recode
 from qwarden.tables.options import ReadOptions
@@ -100,6 +100,12 @@ class StoredTable(Table):
             return
         try:
             frame = pl.DataFrame([self._typed(cells[name], clocks) for name in self.columns])
+            if all(column.has_nulls() for column in frame):  # as under a header, in a row of dashes
+                frame = without_empty_rows(frame.with_columns(cells[PLACE]), counts)
+                cells, frame = (
+                    cells.filter(pl.col(PLACE).is_in(frame[PLACE].implode())),
+                    frame.drop(PLACE),
+                )
             frame = self.schema.convert(frame) if self.schema.convert else frame
             if self.schema.is_log:
                 _check_flows(frame)

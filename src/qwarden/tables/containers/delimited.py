@@ -15,8 +15,15 @@ from qwarden.errors import QwardenError
 from qwarden.files import Input
 from qwarden.tables.containers.layout import Layout
 from qwarden.tables.containers.lines import BLOCK_BYTES, CUT_ROW, SMALL_BLOCK, Block, blocks
-from qwarden.tables.containers.regular import RegularRows
-from qwarden.tables.containers.rows import PLACE, SAMPLE_ROWS, Counts, Field, check_width
+from qwarden.tables.containers.regular import TOTALS, RegularRows
+from qwarden.tables.containers.rows import (
+    PLACE,
+    SAMPLE_ROWS,
+    Counts,
+    Field,
+    check_width,
+    without_empty_rows,
+)
 from qwarden.tables.names import key
 
 log = logging.getLogger(__name__)
@@ -42,7 +49,7 @@ class Delimited:
             ["" if cell in layout.missing else cell for cell in cells[: self._width]]
             for _, cells in layout.first_records(head[layout.skip :], SAMPLE_ROWS)
             if len(cells) >= self._width and not self._is_comment(cells)
-            if not self._is_header(cells)
+            if not (self._is_header(cells) or _is_totals(cells))
         ]
 
     def take_header_as_row(self) -> None:
@@ -59,7 +66,7 @@ class Delimited:
                 if rows is None:
                     yield from self._irregular(piece, fields, counts)
                 else:
-                    yield _without_empty_rows(rows, counts)
+                    yield without_empty_rows(rows, counts)
 
     def _first_attempts(self, regular: RegularRows) -> Iterator[tuple[Block, pl.DataFrame | None]]:
         """Each block, parsed if it is regular. Several are at work at once."""
@@ -142,6 +149,8 @@ class Delimited:
             return None
         if self._is_header(cells):
             return "repeated header"
+        if _is_totals(cells):
+            return "row of totals"
         if not ends and (len(cells) < self._width or self.source.cut_short):
             return CUT_ROW
         if len(cells) < self._width or any(cells[self._width :]):
@@ -165,9 +174,5 @@ class Delimited:
         return QwardenError(f"{self.name}: line {line:,}: {cause}")
 
 
-def _without_empty_rows(frame: pl.DataFrame, counts: Counts) -> pl.DataFrame:
-    if not all(column.has_nulls() for column in frame if column.name != PLACE):
-        return frame
-    filled = frame.filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
-    counts.skipped["empty row"] += frame.height - filled.height
-    return filled
+def _is_totals(cells: Sequence[str]) -> bool:
+    return bool(re.fullmatch(TOTALS, cells[0])) and not all(cells)

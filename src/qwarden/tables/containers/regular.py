@@ -1,5 +1,6 @@
 """Parsing a block of delimited text in which every line is one row of the right width."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -7,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from qwarden.tables.containers.layout import Layout
-from qwarden.tables.containers.lines import Block, count
+from qwarden.tables.containers.lines import SMALL_BLOCK, Block, count
 from qwarden.tables.containers.rows import PLACE, Field
 
+TOTALS = r"(?i)(grand )?totals?:?|sum:?"  # the first cell of a spreadsheet's last row
 _LAST = "#last"
 
 
@@ -24,7 +26,7 @@ class RegularRows:
     def parse(self, block: Block) -> pl.DataFrame | None:
         data = block.data.replace(b"   ", b"\t") if self._layout.spaced else block.data
         last = self._width - 1
-        if not data.endswith(b"\n") or not self._has_separators(data, block.lines * last):
+        if not _ends_with_a_row(data) or not self._has_separators(data, block.lines * last):
             return None
         fields = {last: Field(_LAST, pl.String), **self._fields}
         frame = self._polars(data, self._width, fields)
@@ -44,7 +46,7 @@ class RegularRows:
 
         amounts = {at: field for at, field in self._fields.items() if field.dtype == pl.Float32}
         others = {at: field for at, field in self._fields.items() if at not in amounts}
-        if not (amounts and others and self._quote == b'"' and block.data.endswith(b"\n")):
+        if not (amounts and others and self._quote == b'"' and _ends_with_a_row(block.data)):
             return self.parse(block)
         roles = np.full(self._width, splitter.SKIP)
         roles[list(others)], roles[list(amounts)] = splitter.TEXT, range(len(amounts))
@@ -101,6 +103,11 @@ class RegularRows:
         place = max(self._fields, key=lambda place: (bool(header[place]), place))
         cells = frame[self._fields[place].name].str.strip_chars().str.to_lowercase()
         return bool((cells == header[place].lower()).any())
+
+
+def _ends_with_a_row(data: bytes) -> bool:
+    last_line = data[-SMALL_BLOCK:].rstrip(b'\r\n\t ,;|"').rpartition(b"\n")[2]
+    return data.endswith(b"\n") and not re.match(TOTALS.encode(), last_line.lstrip(b'" '))
 
 
 def _numbered(frame: pl.DataFrame, block: Block) -> pl.DataFrame:

@@ -44,3 +44,11 @@ class Rows(Protocol):
 def check_width(name: str, columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise QwardenError(f"{name}: {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
+def without_empty_rows(frame: pl.DataFrame, counts: Counts) -> pl.DataFrame:
+    if not all(column.has_nulls() for column in frame if column.name != PLACE):
+        return frame
+    filled = frame.filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
+    counts.skipped["empty row"] += frame.height - filled.height
+    return filled

@@ -1,5 +1,8 @@
 """From a log's converted rows to the flow table's columns, types and conventions."""
 
+import logging
+from functools import lru_cache
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +14,9 @@ from qwarden.flows.columns import definitions
 from qwarden.flows.community_id import community_ids
 from qwarden.jit import kernel
 from qwarden.tables.logs.common import BWD_FLAGS, COUNTERS, FLAG_BITS, FWD_FLAGS, IS_ICMP, TCP
+from qwarden.tables.names import key, recode
+
+log = logging.getLogger(__name__)
 
 _SIDES = {"fwd": FWD_FLAGS, "bwd": BWD_FLAGS}
 _ETHERNET_BYTES, _IP_BYTES, _TCP_BYTES = 14, 20, 20
@@ -48,7 +54,7 @@ def as_flow_table(rows: pl.DataFrame) -> pl.DataFrame:
     if FWD_FLAGS in rows:
         rows = rows.with_columns(state=_state(rows))
     elif "state" in rows:
-        rows = rows.with_columns(pl.col("state").str.to_uppercase())
+        rows = rows.with_columns(recode(rows["state"], _known_state, pl.String))
     rows = rows.with_columns(
         # Zeek counts payload by sequence numbers, which a stray reset can make enormous.
         pl.col(f"{side}_payload_bytes").fill_null(0).clip(0, pl.col(f"{side}_bytes"))
@@ -105,6 +111,15 @@ def _state(rows: pl.DataFrame) -> pl.Series:
         for flag in ("syn", "fin", "rst")
     }
     return rows.with_columns(**seen).select(definitions()["state"]).to_series()
+
+
+@lru_cache(maxsize=1024)  # so that each is reported once
+def _known_state(cell: str) -> str | None:
+    if (state := key(cell).upper()) in flows.STATES:
+        return state
+    if state:
+        log.warning(f"connection state {cell[:60]!r} is not known, and is read as missing")
+    return None
 
 
 def _icmp_destinations(rows: pl.DataFrame) -> pl.Expr:
