@@ -21,7 +21,7 @@ from qwarden.games.solitaire import Solitaire, new_deck
 from qwarden.rl.layers import Dense, Network, new_network
 from qwarden.tables import dataset
 
-_RULES = Solitaire(episodes=8)
+_RULES = Solitaire(episodes=16)
 _HIDDEN = 64, 32
 _CAUTIONS = 1, 3  # the weight of rehearsed attacks, at the first try and after a failure
 _FENCE_ROWS = 10_000
@@ -38,8 +38,8 @@ class Hand(NamedTuple):
     firmness: float  # the least log-odds that its right verdict is paid for
 
 
-_MARKED, _USUAL, _MISJUDGED = Hand(0.2, 5), Hand(0.2, 0), Hand(0.05, 3)
-_ATTACKS, _HARMLESS, _FENCE = Hand(0.4, 0), Hand(0.15, 0), Hand(0.8, 0)
+_MARKED, _USUAL, _MISJUDGED = Hand(0.6, 5), Hand(0.2, 0), Hand(0.05, 3)
+_ATTACKS, _HARMLESS, _FENCE = Hand(0.4, 0), Hand(0.15, 0), Hand(0.3, 0)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from qwarden.tables.rules import LabelRules
 
 _IDENTITY = ("start", "end", "src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 _FLOWS, _LOOKS, _LABELLED = 50_000, 50_000, 10_000
-_FLOWS_OF_AN_INCIDENT = 100
+_FLOWS_OF_AN_INCIDENT = 2000  # a few in a hundred, left unlearnt, are an incident again
 _ACCUSATION = {
     "incident": pl.String,
     "stream": pl.Int32,

@@ -8,7 +8,7 @@ import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -28,35 +28,61 @@ from qwarden.studies.findings import Findings, locate
 from qwarden.tables.dataset import BENIGN, Dataset
 from qwarden.tables.options import ReadOptions
 from qwarden.tables.rules import LabelRules
+from qwarden.traffic.pcap import write_pcap
+from qwarden.traffic.site import day_at
 
 # Each site is held out with some sources of attacks. The design was shaped on the first.
 SITES = {
     "iot-sentinel": ("pisa", "sanders", "doup123", "ggyggy666", "stratosphere", "stopddos"),
     "ntop": ("cic", "esnet", "ndsec1", "csirt-mu", "yellowfederica", "ddosdb-booter", "kihy"),
 }
+SIMULATED_SITES = 1, 2, 3  # and on number 0
 METHODS = ("warden", "xgboost")
 TAUGHT = ("dns_tunnel", "reflection", "brute_force", "port_scan", "c2_beacon")  # in this order
 
 _MARKS, _CAPTURES_MARKED = 20, 3
 _FLOWS_OF_A_CAPTURE = 1500
+_DAYS_MARKED, _DAYS_LATER = 2, 5
+
+
+class Site(NamedTuple):
+    name: str
+    held_out: tuple[str, ...]  # the sources that its model is not trained on
+    earlier: list[str]  # captures
+    later: list[str]
 
 
 def run(data: Path, quick: bool) -> list[Findings]:
     (labels, *_) = locate(data, "labels.csv", "nobody: it holds your label rules for the captures")
     flows = _labelled_flows(labels)
-    sites = list(SITES)[:1] if quick else SITES
-    rows = [row for site in sites for method in METHODS for row in _site(flows, site, method)]
+    rows = []
+    for name in list(SITES)[:1] if quick else SITES:
+        captures = _files(flows.frame.filter(label=BENIGN, source=name))
+        site = Site(name, (name, *SITES[name]), captures[::2], captures[1::2])
+        rows += [row for method in METHODS for row in _before_and_after(flows, site, method)]
+    for number in () if quick else SIMULATED_SITES:
+        with tempfile.TemporaryDirectory() as folder:
+            rows += _before_and_after(flows, simulated_site(number, Path(folder)), "warden")
     header = ["Site", "Model", "Adapted", "Later false incidents", "Flows flagged", "Recall"]
     note = (
-        "Every other capture of a held-out source is scanned and marked, and the rest count as "
-        "later. Recall is the mean over attack captures from sources held out too. One seed."
+        "Every other capture of a held-out source, or a simulated site's first days, are scanned "
+        "and marked, and the rest count as later. Recall is the mean over attack captures from "
+        "sources held out too. One seed."
     )
     return [Findings("False incidents", header, rows, note), *_new_classes(flows, labels)]
 
 
+def simulated_site(number: int, folder: Path) -> Site:
+    """The models here have met no simulated traffic, so it is as new to them as any source."""
+    days = [str(folder / f"day-{day}.pcap") for day in range(_DAYS_MARKED + _DAYS_LATER)]
+    for day, path in enumerate(days):
+        write_pcap(path, day_at(number, day))
+    return Site(f"simulated {number}", SITES["ntop"], days[:_DAYS_MARKED], days[_DAYS_MARKED:])
+
+
 def _labelled_flows(labels: Path) -> Dataset:
     folders = [labels.parent / "attack", labels.parent / "benign"]
-    flows = load_dataset(folders, ReadOptions(labels=labels))
+    flows = load_dataset(folders, ReadOptions(labels=labels), open_flows=True)
     turn = pl.int_range(pl.len()).shuffle(0).over("file", "label")
     return flows.with_frame(flows.frame.filter(turn < _FLOWS_OF_A_CAPTURE))
 
@@ -72,17 +98,15 @@ def _recall(model: Model, flows: pl.DataFrame, *, named: bool = False) -> float:
     return float(hits.group_by("file").mean()["hit"].to_numpy().mean())
 
 
-def _site(flows: Dataset, site: str, method: str) -> Iterator[list[str]]:
-    is_held, is_benign = pl.col("source").is_in([site, *SITES[site]]), pl.col("label") == BENIGN
+def _before_and_after(flows: Dataset, site: Site, method: str) -> Iterator[list[str]]:
+    is_held, is_benign = pl.col("source").is_in(site.held_out), pl.col("label") == BENIGN
     model = fit(flows.with_frame(flows.frame.remove(is_held)), method)
-    attacks = flows.frame.filter(is_held, ~is_benign)
-    captures = _files(flows.frame.filter(is_benign, source=site))
-    earlier, later = captures[::2], captures[1::2]
+    attacks, (name, _, earlier, later) = flows.frame.filter(is_held, ~is_benign), site
 
     def row(how: str, model: Model) -> list[str]:
         found = scan(later, model=model)
         shares = found.flagged / found.flows, _recall(model, attacks)
-        return [site, method, how, str(len(found.incidents)), *(f"{x:.2%}" for x in shares)]
+        return [name, method, how, str(len(found.incidents)), *(f"{x:.2%}" for x in shares)]
 
     yield row("no", model)
     marked = most_instructive(scan(earlier, model=model).incidents)[:_MARKS]
@@ -97,7 +121,7 @@ def _site(flows: Dataset, site: str, method: str) -> Iterator[list[str]]:
             try:
                 yield row(how, adapt(earlier, model=model, **options).model)
             except RefusedError:
-                yield [site, method, how, "refused", "", ""]
+                yield [name, method, how, "refused", "", ""]
 
 
 def _new_classes(flows: Dataset, labels: Path) -> list[Findings]:
