@@ -97,3 +97,10 @@ def test_weights_decide_what_counts_as_usual():
 def test_data_that_cannot_teach_is_refused(rows, message):
     with pytest.raises(QwardenError, match=message):
         warden(dataset(**rows))
+
+
+def test_scarce_benign_rows_are_held_out_until_they_can_vouch_for_the_ceiling():
+    data = Dataset.of(traffic(benign=300, flood=1000))
+    y = data.codes()
+    mask = held_out(data, y, np.ones(len(y), np.float32), 0.15, seed=0, ceiling=0.01)
+    assert np.bincount(y[mask]) == pytest.approx([120, 150], abs=3)

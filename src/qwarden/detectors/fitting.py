@@ -138,7 +138,7 @@ def plan_course(
     if validation is not None:
         checking = _examples(validation, preparation, classes, names, labels)
     elif holds_out:
-        mask = held_out(data, rows.y, rows.weight, chosen.validation, seed)
+        mask = held_out(data, rows.y, rows.weight, chosen.validation, seed, false_alarms)
         training, checking = rows.take(~mask), rows.take(mask)
     if holds_out and BENIGN not in checking.y:
         raise QwardenError("there are too few distinct benign rows to hold some out for validation")
