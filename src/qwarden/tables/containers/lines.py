@@ -10,7 +10,7 @@ from qwarden.errors import QwardenError
 from qwarden.files import Input
 
 LONGEST_LINE = 16 * 2**20
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = LONGEST_LINE  # no larger, or a line that is too long could lie inside one, unseen
 SMALL_BLOCK = 2**17  # one with an odd line in it is read line by line
 CUT_ROW = "cut last row"
 _HEAD_BYTES = 2**18
