@@ -86,12 +86,11 @@ FAMILIES: dict[str, Callable[[Floats, int, int], Any]] = {
     "grid": _grid,
     "model": _model,
 }
-DEFAULT_FAMILY = "partitioning"
 
 _FEWEST_MEMBERS = 20  # on average
 
 
-def clusters_of(z: Floats, family: str = DEFAULT_FAMILY, count: int = 64, seed: int = 0) -> Codes:
+def clusters_of(z: Floats, family: str = "partitioning", count: int = 64, seed: int = 0) -> Codes:
     """Each row's cluster, numbered from 0 with no gaps. `count` is about how many to make."""
     count = min(count, min(len(z), _SAMPLE_ROWS) // _FEWEST_MEMBERS)
     if count < 2:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from qwarden.detectors.archive import Arrays, within
-from qwarden.detectors.clustering import DEFAULT_FAMILY, FAMILIES, Components
+from qwarden.detectors.clustering import FAMILIES, Components
 from qwarden.detectors.contract import Detector, Floats, Judgement, Lesson, require
 from qwarden.detectors.dense import DenseNetwork
 from qwarden.detectors.novelty import Novelty
@@ -23,7 +23,7 @@ _COUNT = (1, 4096)
 @dataclass(frozen=True)
 class UnsupervisedSettings(Settings):
     clean: bool = setting(False, "Take every row of the input to be benign.")
-    clustering: str = setting(DEFAULT_FAMILY, "The family of clustering.", choices=(*FAMILIES,))
+    clustering: str = setting("hierarchical", "The family of clustering.", choices=(*FAMILIES,))
     clusters: int = setting(
         64, "About how many clusters to make.", allowed=(2, 256), search=(16, 256), log=True
     )

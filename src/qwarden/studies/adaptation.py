@@ -1,7 +1,7 @@
 """Learning from an analyst's marks: fewer false incidents, new classes, and no forgetting.
 
-The bundled detector raises too few false incidents on these captures for a tenfold cut to show,
-so the models here are what a user gets from `qwarden train` on the captures as they are.
+The bundled detector raises too few false incidents for a tenfold cut to show, so the models here
+are what a user gets from `qwarden train` on the captures as they are.
 """
 
 import tempfile
@@ -116,7 +116,7 @@ def _before_and_after(flows: Dataset, site: Site, method: str) -> Iterator[list[
             feedback
         )
         ways: dict[str, dict[str, Any]] = {"no marks": {}, "declared clean": {"clean": True}}
-        ways |= {f"{len(marked)} marks": {"feedback": feedback}} if marked else {}
+        ways |= {f"marks: {len(marked)}": {"feedback": feedback}} if marked else {}
         for how, options in ways.items():
             try:
                 yield row(how, adapt(earlier, model=model, **options).model)
