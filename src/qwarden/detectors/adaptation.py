@@ -23,7 +23,7 @@ from qwarden.tables import dataset
 
 _RULES = Solitaire(episodes=16)
 _HIDDEN = 64, 32
-_CAUTIONS = 1, 3, 10  # the weight of rehearsed attacks, at the first try and after each failure
+_CAUTIONS = 1, 3  # the weight of rehearsed attacks, at the first try and after a failure
 _FENCE_ROWS = 10_000
 _HELD_OUT = 0.3  # of the usual flows, to set the threshold on
 _MOST_LOSS, _MOST_LOSS_OF_ONE = 0.01, 0.05  # of recall: on average, and of any one kind
