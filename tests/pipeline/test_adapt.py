@@ -82,7 +82,7 @@ def model(days):
     """Trained where the agent's calls were a beacon's."""
     rules = days[0].with_name("rules.csv")
     rules.write_text(f"label,host\nc2_beacon,{AGENT}\nport_scan,{INTRUDER}\nbenign,\n")
-    settings = labelled.BRIEF["warden"] | {"unknown": False, "agent": False}
+    settings = {"unknown": False, "agent": False}
     capture = write_day(days[0].with_name("elsewhere.pcap"), 2)
     return train(load_dataset(capture, ReadOptions(labels=rules)), settings=settings)
 

@@ -75,7 +75,7 @@ def test_open_flows(tmp_path, excess):
 @pytest.mark.parametrize("excess", [0, 1])
 def test_tracked_hosts(tmp_path, monkeypatch, excess):
     tallies = 4 + 3 * 100  # the scanner, its target, the pair and its port; three for each probe
-    monkeypatch.setattr(stream, "new_hosts", lambda: hosts.new_hosts(tallies - excess))
+    monkeypatch.setattr(stream, "new_hosts", lambda *_: hosts.new_hosts(tallies - excess))
     result = qwarden.scan(written(tmp_path / "c.pcap", port_scan(ports=100)))
     assert (result.hosts_forgotten_early, result.incidents[0].kind) == (excess, "port_scan")
 

@@ -100,7 +100,7 @@ class StoredTable(Table):
             return
         try:
             frame = pl.DataFrame([self._typed(cells[name], clocks) for name in self.columns])
-            if all(column.has_nulls() for column in frame):  # as under a header, in a row of dashes
+            if isinstance(self.rows, Delimited) and all(x.has_nulls() for x in frame):  # dashes
                 frame = without_empty_rows(frame.with_columns(cells[PLACE]), counts)
                 cells, frame = (
                     cells.filter(pl.col(PLACE).is_in(frame[PLACE].implode())),
