@@ -7,9 +7,8 @@ import numpy as np
 
 from qwarden.detectors.archive import Arrays
 from qwarden.detectors.contract import Floats, require
+from qwarden.detectors.dense import LANES, load_tile
 from qwarden.jit import kernel
-
-_LANES = 256  # rows that walk a tree side by side, so that none waits for another's memory
 
 
 class Tree(NamedTuple):
@@ -66,7 +65,8 @@ class Trees:
 
     def __call__(self, x: Floats) -> Floats:
         out = np.zeros((self._outputs, len(x)), np.float32)
-        _walk(x, *self._arrays, out, np.empty(_LANES, np.uint32))
+        tile = np.empty((x.shape[1], LANES), np.float32)
+        _walk(x, *self._arrays, out, tile, np.empty(LANES, np.uint32))
         return out
 
 
@@ -79,19 +79,24 @@ def _walk(
     threshold: Floats,
     value: Floats,
     out: Floats,
+    tile: Floats,
     nodes: Any,
 ) -> None:
-    for first in range(0, len(x), _LANES):
-        block = x[first : first + _LANES]
+    """Rows walk a tree side by side, so that none waits for another's memory."""
+    for first in range(0, len(x), LANES):
+        rows = load_tile(x, first, tile)
         for tree in range(len(heads)):
-            for lane in range(len(block)):
-                nodes[lane] = heads[tree, 0]
-            for _ in range(heads[tree, 1]):
-                for lane in range(len(block)):
+            root = heads[tree, 0]  # the first step is the same for every row, and so quicker
+            asked, bar = feature[root], threshold[root]
+            left, right = children[root + root], children[root + root + np.uint32(1)]
+            for lane in range(rows):
+                nodes[lane] = left + (right - left) * (tile[asked, lane] >= bar)
+            for _ in range(1, heads[tree, 1]):
+                for lane in range(rows):
                     node = nodes[lane]
-                    goes_right = block[lane, feature[node]] >= threshold[node]
+                    goes_right = tile[feature[node], lane] >= threshold[node]
                     nodes[lane] = children[node + node + np.uint32(goes_right)]
             for column in range(value.shape[1]):
                 sums = out[heads[tree, 2] + column, first:]
-                for lane in range(len(block)):
+                for lane in range(rows):
                     sums[lane] += value[nodes[lane], column]
