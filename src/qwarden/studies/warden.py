@@ -83,7 +83,7 @@ def run(data: Path, quick: bool) -> list[Findings]:
 
 
 def held_out_types(train: Dataset) -> Findings:
-    """The protocol by which the defaults were chosen. It never reads KDDTest+."""
+    """New attacks, as they were imitated to choose the defaults. It never reads KDDTest+."""
     rows = []
     for seed, types in enumerate(_HELD_OUT_TYPES):
         new = train.frame["label"].is_in(types.split()).to_numpy()
