@@ -102,10 +102,8 @@ class StoredTable(Table):
             frame = pl.DataFrame([self._typed(cells[name], clocks) for name in self.columns])
             if isinstance(self.rows, Delimited) and all(x.has_nulls() for x in frame):  # dashes
                 frame = without_empty_rows(frame.with_columns(cells[PLACE]), counts)
-                cells, frame = (
-                    cells.filter(pl.col(PLACE).is_in(frame[PLACE].implode())),
-                    frame.drop(PLACE),
-                )
+                cells = cells.filter(pl.col(PLACE).is_in(frame[PLACE].implode()))
+                frame = frame.drop(PLACE)
             frame = self.schema.convert(frame) if self.schema.convert else frame
             if self.schema.is_log:
                 _check_flows(frame)
