@@ -59,6 +59,14 @@ def tasks(files: dict[str, Path], out: Path) -> dict[str, Task]:
             f"evaluate {model} {log} --labels {rules}",
             partial(qwarden.evaluate, model, log, options=labels),
         ),
+        "compare": Task(
+            f"compare {log} --test {files['Zeek JSON']} --seeds 1 --labels {rules}",
+            partial(qwarden.compare, log, test=files["Zeek JSON"], seeds=1, options=labels),
+        ),
+        "tune": Task(
+            f"tune {log} --method xgboost --trials 5 --labels {rules} -o {out / 'tuned'}",
+            partial(qwarden.tune, log, method="xgboost", trials=5, options=labels),
+        ),
         "adapt": Task(
             f"adapt {pcap} -o {out / 'adapted'}", partial(qwarden.adapt, pcap, out / "a")
         ),
