@@ -28,7 +28,6 @@ def ahead_or_none(
         try:
             for item in items:
                 made.put((item, None))
-                del item  # it may be large, and the next may be long in coming
                 room.acquire()
                 if abandoned.is_set():
                     return

@@ -44,7 +44,7 @@ def test_novelty_is_the_best_components_log_likelihood():
     scaled = ((X - mixture["origin"]) / mixture["span"])[:, None]
     density = norm.logpdf(scaled, mixture["mean"], mixture["variance"] ** 0.5).sum(axis=-1)
     expected = -(density + np.log(mixture["share"])).max(axis=1) - 3.5 * np.log(2 * np.pi)
-    assert Novelty(mixture, 7)(X) == pytest.approx(expected, abs=1e-2)
+    assert Novelty(mixture, 7).place(X).surprise == pytest.approx(expected, abs=1e-2)
 
 
 def test_a_lone_row_repeated_never_becomes_a_component():

@@ -78,8 +78,6 @@ class Placing(NamedTuple):
 
 
 class Novelty:
-    """Called, it gives each row's surprise."""
-
     def __init__(self, arrays: Arrays, inputs: int) -> None:
         origin, span, mean, variance, share = (
             arrays[name].astype(np.float32)
@@ -91,9 +89,6 @@ class Novelty:
         self._components, self._width = len(share), max(2 * inputs, len(share))
         self._arrays = origin, np.reciprocal(span), packed(_as_layer(mean, variance, share))
         self._at_centre = _as_layer(0 * mean, variance, share).bias
-
-    def __call__(self, x: Floats) -> Floats:
-        return self.place(x).surprise
 
     def place(self, x: Floats) -> Placing:
         best, surprise = np.empty(len(x), np.int32), np.empty(len(x), np.float32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from qwarden.rl.layers import Dense, from_arrays
 
 ODDS_OF_THE_TYPICAL = -5  # of an attack; they are even for one normal flow in a hundred
 _COUNT = (1, 4096)
+_PARTS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class UnsupervisedSettings(Settings):
 class Component(NamedTuple):
     share: float  # of the variance
     columns: dict[str, float]  # what each column contributes, the most first; they add up to 1
+
+
+def largest_parts(columns: dict[str, float]) -> str:
+    """Of a component's columns, for people to read."""
+    return ", ".join(f"{name} {part:.0%}" for name, part in islice(columns.items(), _PARTS_SHOWN))
 
 
 class Views:

@@ -94,7 +94,7 @@ def _with_variety(lesson: Lesson, settings: WardenSettings, rows: Examples) -> E
     """
     is_benign, weight = rows.y == BENIGN, rows.weight.copy()
     mixture = Novelty(_mixture(lesson, _BENIGN_SORTS), rows.x.shape[1])
-    sorts, benign = mixture.place(rows.x).component[is_benign], weight[is_benign]
+    sorts, benign = mixture.place(rows.x[is_benign]).component, weight[is_benign]
     benign *= np.bincount(sorts, benign)[sorts] ** -settings.variety
     weight[is_benign] = benign * weight[~is_benign].sum() / benign.sum()
     return rows._replace(weight=weight / weight.mean())

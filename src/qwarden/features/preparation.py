@@ -1,6 +1,5 @@
 """From rows to the matrix that a detector sees, by steps fitted on training rows only."""
 
-import os
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from qwarden.errors import QwardenError
+from qwarden.executors import cores
 from qwarden.features.columns import Columns, Flags, Floats
 from qwarden.features.derived import derivation
 from qwarden.features.digest import telling_rows
@@ -106,7 +106,7 @@ class Preparation:
         if len(starts) == 1:
             fill(0)
         else:
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
+            with ThreadPoolExecutor(cores()) as pool:
                 list(pool.map(fill, starts))
         return matrix
 

@@ -1,11 +1,11 @@
 """The paper's three experiments (section 4.3), on any network."""
 
-import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from qwarden.executors import cores
 from qwarden.paths.agents import METHODS, Agent, method_named
 from qwarden.paths.baselines import RandomChecks, Trigger
 from qwarden.paths.bayes import BayesFilter
@@ -109,7 +109,7 @@ def _in_parallel(
 ) -> dict[Key, Result]:
     """Threads are enough, because compiled code releases the GIL."""
     results = {}
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+    pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS))
     try:
         with progress(title, len(jobs)) as report:
             for job, result in zip(jobs, pool.map(work, jobs), strict=True):

@@ -36,7 +36,7 @@ SITES = {
     "iot-sentinel": ("pisa", "sanders", "doup123", "ggyggy666", "stratosphere", "stopddos"),
     "ntop": ("cic", "esnet", "ndsec1", "csirt-mu", "yellowfederica", "ddosdb-booter", "kihy"),
 }
-SIMULATED_SITES = 1, 2, 3  # and on number 0
+SIMULATED_SITES = 1, 2, 3  # the design was shaped on number 0
 METHODS = ("warden", "xgboost")
 TAUGHT = ("dns_tunnel", "reflection", "brute_force", "port_scan", "c2_beacon")  # in this order
 

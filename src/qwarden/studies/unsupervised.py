@@ -11,7 +11,7 @@ import polars as pl
 from qwarden.detectors.clustering import FAMILIES
 from qwarden.detectors.fitting import fit
 from qwarden.detectors.model import Model
-from qwarden.detectors.unsupervised import Unsupervised
+from qwarden.detectors.unsupervised import Unsupervised, largest_parts
 from qwarden.evaluation.energy import Meter
 from qwarden.features.splits import Split, stratified
 from qwarden.metrics import Floats, mean_interval, threshold_curve
@@ -27,7 +27,7 @@ _WITHHELD = (  # from training, so that validation has attacks that are new
     *("warezclient", "warezmaster"),
 )
 _VALIDATION_ROWS = 30_000
-_COMPONENTS_SHOWN, _COLUMNS_SHOWN = 8, 4
+_COMPONENTS_SHOWN = 8
 
 
 def run(data: Path, quick: bool) -> list[Findings]:
@@ -122,9 +122,9 @@ def _makeup(name: str, rows: Dataset) -> Findings:
     """The paper's Figures 2 and 3."""
     model = _train(rows, clean=True, episodes=0, mixture=1)
     components = cast(Unsupervised, model.detector).components(model.preparation.origins)
-    table = []
-    for number, (share, columns) in enumerate(components[:_COMPONENTS_SHOWN], 1):
-        leading = list(columns.items())[:_COLUMNS_SHOWN]
-        table.append([str(number), f"{share:.1%}", ", ".join(f"{c} {x:.0%}" for c, x in leading)])
+    table = [
+        [str(number), f"{share:.1%}", largest_parts(columns)]
+        for number, (share, columns) in enumerate(components[:_COMPONENTS_SHOWN], 1)
+    ]
     note = f"The first of {len(components)} components; a column's part is its squared loading."
     return Findings(f"The components of {name}", ["Component", "Variance", "Made of"], table, note)

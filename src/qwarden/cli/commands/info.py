@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import asdict
-from itertools import islice
 from shutil import get_terminal_size
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from qwarden.tables.options import ReadOptions
 
 _MOST_CLASSES = 60
-_MOST_PARTS = 4  # of a principal component
 
 
 @app.command()
@@ -46,19 +44,17 @@ def info(
 
 
 def _print_model(facts: dict[str, Any]) -> None:
+    from qwarden.detectors.unsupervised import largest_parts
+
     components = facts.pop("components", None)
     _print_facts({name: fact for name, fact in facts.items() if fact is not None})
     if components:
         rows = [
-            (number, f"{one['share']:.1%}", _largest_parts(one["columns"]))
+            (number, f"{one['share']:.1%}", largest_parts(one["columns"]))
             for number, one in enumerate(components, 1)
         ]
         print()
         print_table(["Component", "Variance", "Made of, by squared loading"], rows)
-
-
-def _largest_parts(columns: dict[str, float]) -> str:
-    return ", ".join(f"{name} {part:.0%}" for name, part in islice(columns.items(), _MOST_PARTS))
 
 
 def _print_input(described: "InputInfo") -> None:

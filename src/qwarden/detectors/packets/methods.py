@@ -57,11 +57,11 @@ class PacketCnn(Detector):
         self.territories = Territories(within(arrays, "territories"), classes)
         self.confidence = Confidence(**within(arrays, "confidence"))
         self._bar = np.float32(arrays["bar"].item())
-        blank = np.array([bytes(RECORD)], object)
-        require(self.reader(blank).logits.shape == (1, classes), "number of outputs")
+        blank = self.reader(np.array([bytes(RECORD)], object))
+        require(blank.logits.shape == (1, classes), "number of outputs")
         require(len(self.territories.by_class) == classes, "number of territories")
         for territory in self.territories.by_class.values():
-            self.confidence.doubt(territory.cues(self.reader(blank)))
+            self.confidence.doubt(territory.cues(blank))
 
     @classmethod
     def fit(cls, lesson: Lesson, settings: PacketSettings) -> Self:

@@ -3,7 +3,6 @@
 import csv
 import io
 import logging
-import os
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import polars as pl
 
 from qwarden.errors import QwardenError
+from qwarden.executors import cores
 from qwarden.files import Input
 from qwarden.tables.containers.layout import Layout
 from qwarden.tables.containers.lines import BLOCK_BYTES, CUT_ROW, SMALL_BLOCK, Block, blocks
@@ -29,7 +29,7 @@ from qwarden.tables.names import key
 log = logging.getLogger(__name__)
 
 _LARGE_BYTES = 2**26
-_WORKERS = min(os.cpu_count() or 1, 8)
+_WORKERS = min(cores(), 8)
 
 
 class Delimited:
